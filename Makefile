@@ -87,11 +87,12 @@ $(LIBRARY) $(BUILD)/libsupport.a:
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-# The shared HDF5 loads dozens of other libraries, for 12 ms in every run, so the static one is taken where it links.
-STATIC_HDF5 ?= -l:libhdf5_hl.a -l:libhdf5.a -lsz -lz -Wl,--as-needed
+# Debian's shared HDF5 loads dozens of other libraries, for 12 ms in every run. So its static one is linked, with the
+# libraries that its settings file names. Any other HDF5 is linked as pkg-config says.
+STATIC_HDF5 ?= $(foreach folder,$(patsubst -L%,%,$(filter -L/usr/lib/%/hdf5/serial,$(PROJECT_LIBS))),-Wl,--as-needed \
+    $(folder)/libhdf5_hl.a $(folder)/libhdf5.a $(shell sed -n 's/.*Extra libraries://p' $(folder)/libhdf5.settings))
 $(PROGRAM): $(BUILD)/src/main.o $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(STATIC_HDF5) $(PROJECT_LIBS) $(LDLIBS) -o $@ 2>/dev/null || \
-	    $(CC) $(CFLAGS) $(LDFLAGS) $^ $(PROJECT_LIBS) $(LDLIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(STATIC_HDF5) $(PROJECT_LIBS) $(LDLIBS) -o $@
 
 # A worker for each core, and the coordinator, which mostly sleeps. Open MPI must be told to allow that, and root.
 DEMO_RANKS ?= $(shell echo $$(( ($(CORES) < 2 ? 2 : $(CORES) > 8 ? 8 : $(CORES)) + 1 )))

@@ -80,10 +80,8 @@ def run(case: Case, command: Sequence[str], gpu: str, values: bool = False,
     with tempfile.TemporaryDirectory() as name, tempfile.TemporaryFile("w+") as log:
         folder = Path(name)
         (folder / "case.cfg").write_text(config(case, gpu, values))
-
-        # Behind `timeout` the simulator's peak memory is its own; a direct child would inherit this process's.
-        child = subprocess.Popen(["timeout", "1h", *command, "case.cfg"], cwd=folder, stdin=subprocess.DEVNULL,
-                                 stdout=log, stderr=log, env={**os.environ, **(environment or {})})
+        child = subprocess.Popen([*command, "case.cfg"], cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                                 env={**os.environ, **(environment or {})})
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode:

@@ -16,7 +16,7 @@ struct Transport {
     // Whether this rank has been asked to abandon the point. Called every few windows; may be NULL.
     bool (*stop_requested)(Transport *transport);
 
-    // Running totals, kept by `exchange`.
+    // Running totals, kept by `exchange`. The seconds are CPU time.
     uint64_t bytes_sent;
     double exchange_seconds, wait_seconds;
 };

@@ -4,5 +4,8 @@
 // Seconds since some fixed moment.
 double clock_seconds(void);
 
-// Sleeps between two polls of a wait that began at `since`, for a small share of the time waited so far.
-void clock_doze(double since);
+// Seconds for which this thread has had a core. It is a system call, ten times as slow as clock_seconds.
+double clock_cpu_seconds(void);
+
+// Sleeps between two polls of a wait that is likely to last about that long.
+void clock_doze(double wait_seconds);

@@ -52,7 +52,7 @@ static void finish_receive(Link *link, MPI_Status *status, Bytes *in) {
 static void exchange(Transport *transport, const Bytes *out, Bytes *in) {
     GroupLinks *links = ((Group *)transport)->links;
     size_t peers = links->peers.count;
-    double start = clock_seconds();
+    double start = clock_cpu_seconds();
     links->requests.count = 0;
     VEC_EACH (link, &links->peers)
         post_receive(links, link, &in[link->peer]);
@@ -62,16 +62,13 @@ static void exchange(Transport *transport, const Bytes *out, Bytes *in) {
     }
     VEC_RESERVE(&links->statuses, links->requests.count);
 
-    double posted = clock_seconds();
+    double posted = clock_cpu_seconds();
     MPI_Waitall((int)peers, links->requests.items, links->statuses.items);
-    double arrived = clock_seconds();
-
     for (size_t i = 0; i < peers; i++)
         finish_receive(&links->peers.items[i], &links->statuses.items[i], &in[links->peers.items[i].peer]);
-    double received = clock_seconds();
     MPI_Waitall((int)(links->requests.count - peers), links->requests.items + peers, links->statuses.items);
-    transport->exchange_seconds += (posted - start) + (received - arrived);
-    transport->wait_seconds += (arrived - posted) + (clock_seconds() - received);
+    transport->exchange_seconds += posted - start;
+    transport->wait_seconds += clock_cpu_seconds() - posted;
 }
 
 Group group_form(const int *members, int count, int own_rank) {

@@ -25,7 +25,7 @@ void wire_receive(int peer, int tag, Bytes *bytes) {
 
 void wire_await(MPI_Request *request) {
     double since = clock_seconds();
-    for (int done = 0;; clock_doze(since)) {
+    for (int done = 0;; clock_doze(clock_seconds() - since)) {
         MPI_Test(request, &done, MPI_STATUS_IGNORE);
         if (done)
             return;

@@ -14,11 +14,21 @@ static bool was_launched(void) {
     return false;
 }
 
+// Open MPI spends a quarter of a second looking for networks, of which ranks on one host need none.
+static void keep_to_shared_memory(void) {
+    const char *all = getenv("OMPI_COMM_WORLD_SIZE"), *here = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+    if (!all || !here || strcmp(all, here) != 0 || getenv("OMPI_MCA_pml") || getenv("OMPI_MCA_btl"))
+        return;
+    setenv("OMPI_MCA_pml", "ob1", 0);
+    setenv("OMPI_MCA_btl", "self,vader", 0);
+}
+
 World world_start(void) {
     World world = {.size = 1, .uses_mpi = was_launched()};
     if (world.uses_mpi) {
         // Ranks that share a core without Open MPI knowing would otherwise spin through whole time slices.
         setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
+        keep_to_shared_memory();
         MPI_Init(NULL, NULL);
         MPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
         MPI_Comm_size(MPI_COMM_WORLD, &world.size);

@@ -10,6 +10,7 @@
 typedef struct Writer {
     hid_t file, scalar, dataset_options, group_options, transfer;
     hid_t types[CELL_TEXT + 1];
+    Bytes values; // of the column that is being written
     bool failed;
 } Writer;
 
@@ -42,8 +43,9 @@ static const char *as_text(Cell cell, Arena *arena) {
     return cell.type == CELL_REAL ? arena_printf(arena, "%.17g", cell.real) : cell_string(cell);
 }
 
-static const void *column_values(const Column *column, size_t rows, CellType type, Arena *arena) {
-    void *values = arena_alloc(arena, (rows + 1) * sizeof(int64_t));
+static const void *column_values(Writer *writer, const Column *column, size_t rows, CellType type, Arena *arena) {
+    writer->values.count = 0;
+    void *values = bytes_extend(&writer->values, rows * sizeof(int64_t));
     for (size_t row = 0; row < rows; row++) {
         Cell cell = column_cell(column, row);
         if (type == CELL_TEXT)
@@ -63,7 +65,7 @@ static hid_t write_column(Writer *writer, hid_t group, const Column *column, siz
     hid_t space = H5Screate_simple(1, &(hsize_t){rows}, NULL);
     hid_t dataset = H5Dcreate2(group, column->label.name, writer->types[type], space, H5P_DEFAULT,
                                writer->dataset_options, H5P_DEFAULT);
-    const void *values = column_values(column, rows, type, &arena);
+    const void *values = column_values(writer, column, rows, type, &arena);
     checked(writer, H5Dwrite(dataset, writer->types[type], H5S_ALL, H5S_ALL, writer->transfer, values));
     write_attribute(writer, dataset, "units", cell_text(column->label.units));
     write_attribute(writer, dataset, "description", cell_text(column->label.description));
@@ -158,6 +160,7 @@ static void writer_close(Writer *writer) {
     H5Pclose(writer->dataset_options);
     H5Sclose(writer->scalar);
     H5Fclose(writer->file);
+    VEC_FREE(&writer->values);
 }
 
 static bool build_image(const Tables *tables, Bytes *image) {

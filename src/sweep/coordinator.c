@@ -159,15 +159,16 @@ static void send_order(Coordinator *coordinator, const Assignment *assignment) {
 static void direct_workers(Coordinator *coordinator) {
     Schedule *schedule = coordinator->schedule;
     Bytes letter = {0};
-    double since = clock_seconds();
+    double since = clock_seconds(), last_wait = 0;
     while (schedule_running(schedule) || (schedule_waiting(schedule) && coordinator->halt == EXIT_DONE)) {
         for (Assignment next; coordinator->halt == EXIT_DONE && schedule_next(schedule, clock_seconds(), &next);)
             send_order(coordinator, &next);
         keep_up(coordinator);
         if (mailbox_poll(coordinator->mailbox, &letter) < 0) {
-            clock_doze(since);
+            clock_doze(fmax(clock_seconds() - since, last_wait));
             continue;
         }
+        last_wait = clock_seconds() - since;
         take_report(coordinator, &letter);
         since = clock_seconds();
     }

@@ -4,10 +4,9 @@
 #include "comm/group.h"
 #include "comm/mailbox.h"
 #include "sweep/columns.h"
+#include "sweep/host_use.h"
 #include "sweep/saves.h"
 #include "sweep/signals.h"
-
-#include <sys/resource.h>
 
 static const double POLL_SECONDS = 0.02;
 
@@ -61,40 +60,6 @@ static SimOutcome run_point(Team *team, uint64_t id, Tables *result, Text *print
     return outcome;
 }
 
-typedef struct HostUse {
-    double simulate_seconds, exchange_seconds, wait_seconds;
-    int64_t mpi_bytes, peak_bytes;
-} HostUse;
-
-static HostUse gather_host_use(Transport *transport, double seconds) {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    HostUse own = {seconds - transport->exchange_seconds - transport->wait_seconds, transport->exchange_seconds,
-                   transport->wait_seconds, (int64_t)transport->bytes_sent, usage.ru_maxrss * 1024};
-    HostUse total = {0};
-    Bytes *all = transport_gather(transport, &own, sizeof own);
-    for (int rank = 0; rank < transport->size; rank++) {
-        const HostUse *use = (const HostUse *)all[rank].items;
-        total.simulate_seconds += use->simulate_seconds;
-        total.exchange_seconds += use->exchange_seconds;
-        total.wait_seconds += use->wait_seconds;
-        total.mpi_bytes += use->mpi_bytes;
-        total.peak_bytes = MAX(total.peak_bytes, use->peak_bytes);
-    }
-    transport_free_all(transport, all);
-    return total;
-}
-
-static void set_host_columns(Tables *result, double seconds, int ranks, HostUse use) {
-    sweep_column_set(result, COLUMN_HOST_SECONDS, cell_real(seconds));
-    sweep_column_set(result, COLUMN_HOST_RANKS, cell_integer(ranks));
-    sweep_column_set(result, COLUMN_HOST_MPI_BYTES, cell_integer(use.mpi_bytes));
-    sweep_column_set(result, COLUMN_HOST_SIMULATE, cell_real(use.simulate_seconds));
-    sweep_column_set(result, COLUMN_HOST_EXCHANGE, cell_real(use.exchange_seconds));
-    sweep_column_set(result, COLUMN_HOST_WAIT, cell_real(use.wait_seconds));
-    sweep_column_set(result, COLUMN_HOST_PEAK_BYTES, cell_integer(use.peak_bytes));
-}
-
 static void write_report(Report head, const Tables *result, const Text *printed, Bytes *letter) {
     Bytes layout = {0}, values = {0};
     record_encode(result, &layout, &values);
@@ -116,13 +81,12 @@ void worker_simulate(const Worker *worker, Order order, const int *members, Byte
     Tables result = {0};
     Text printed = {0};
 
-    double start = clock_seconds();
+    HostClocks start = host_use_start();
     SimOutcome outcome = run_point(&team, order.point_id, &result, &printed);
-    double seconds = clock_seconds() - start;
-    HostUse use = gather_host_use(transport, seconds);
+    HostUse use = host_use_gather(start, transport);
     if (transport->rank == 0) {
         sweep_column_set(&result, COLUMN_OUTCOME, cell_text(outcome_word(outcome.ending)));
-        set_host_columns(&result, seconds, transport->size, use);
+        host_use_report(&use, &result);
         bool lasting = outcome.ending != SIM_HOST_FAILED && outcome.ending != SIM_BAD_INPUT && !outcome.outran_hash;
         Report head = {order.ticket, .work_seconds = use.simulate_seconds, .ending = outcome.ending,
                        .is_reusable = lasting};
@@ -160,7 +124,7 @@ void worker_serve(Study *study, int rank) {
     for (;;) {
         double since = clock_seconds();
         for (read_mail(&inbox); !inbox.orders.count && !inbox.quitting; read_mail(&inbox))
-            clock_doze(since);
+            clock_doze(clock_seconds() - since);
         if (!inbox.orders.count)
             break;
         Bytes letter = inbox.orders.items[0], report = {0};

@@ -25,8 +25,9 @@ def test_points_split_over_all_the_workers(sim, ranks):
     assert_same(sim.tables(), alone)
     np.testing.assert_array_equal(sim.array("owner.npy"), owners)
     np.testing.assert_array_equal(sim.array("out.npy"), chased(ctas=140))
-    for column in ("host_mpi_bytes", "host_exchange_seconds", "host_wait_seconds"):
+    for column in ("host_mpi_bytes", "host_exchange_seconds"):
         assert list(points[column] > 0) == [ranks > 2] * 2
+    assert ranks == 2 or all(points["host_wait_seconds"] > 0)
 
 
 @pytest.mark.parametrize("ranks, split", [(1, None), *((ranks, None) for ranks in RANKS), (6, 2)])
