@@ -130,7 +130,7 @@ static void compile_call(Compiler *compiler) {
     op.flags |= OP_KEEPS_LANES;
     compiler_add_group(compiler, &op, 2);
     compiler_add_destinations(compiler, &op);
-    compiler->code->prints |= function->perform == runtime_print;
+    compiler->code->prints |= function->perform == print_formatted;
     compiler_finish(compiler, &op);
 }
 

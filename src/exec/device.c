@@ -29,7 +29,7 @@ Device *device_create(Transport *transport, DeviceOptions options) {
 void device_destroy(Device *device) {
     Machine *machine = &device->machine;
     plan_free(&device->plan);
-    runtime_free_heap(machine);
+    heap_destroy(machine);
     memory_free(&machine->memory);
     patterns_destroy(machine->patterns);
     free(machine->memo);
@@ -160,7 +160,7 @@ IsaSource *device_launch(Device *device, const DeviceLaunch *launch) {
 void device_end_launch(Device *device, IsaSource *source) {
     Exec *exec = (Exec *)source;
     if (exec->code->prints)
-        runtime_collect_output(&device->machine, device->transport, &device->output);
+        print_collect(&device->machine, device->transport, &device->output);
     launch_destroy(exec);
 }
 

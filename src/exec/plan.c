@@ -80,7 +80,7 @@ static const LowerProgram *first_user_of_heap(const Plan *plan) {
             const PtxInstruction *instruction = &site->program->operations[i].instruction;
             const RuntimeFunction *function =
                 instruction->opcode == PTX_OP_CALL ? runtime_function(site->program->module, instruction) : NULL;
-            if (function && (function->perform == runtime_allocate || function->perform == runtime_release))
+            if (function && (function->perform == heap_allocate || function->perform == heap_release))
                 return site->program;
         }
     return NULL;
@@ -131,7 +131,7 @@ bool plan_make(Plan *plan, Machine *machine, bool all_values, Diag *diag) {
     if (!place_regions(plan, memory, diag))
         return false;
     const LowerProgram *user = first_user_of_heap(plan);
-    if (user && !runtime_add_heap(machine))
+    if (user && !heap_add(machine))
         return diag_error(diag, (Location){user->module->file, user->kernel->line},
                           "the buffers leave no addresses for the heap of %s; make them smaller", user->kernel->name);
     all_values |= user != NULL;

@@ -73,7 +73,7 @@ typedef struct Machine {
     Patterns *patterns;
     MemoEntry *memo;
     Heap *heap;    // NULL unless a kernel calls malloc
-    Bytes printed; // by this rank in this launch; see runtime.c
+    Bytes printed; // by this rank in this launch; see print.c
     bool undersliced;
     uint64_t launch_count;
 } Machine;

@@ -1,0 +1,10 @@
+// printf in a kernel, and the message of a failed assert.
+#pragma once
+
+#include "base/transport.h"
+#include "exec/access.h"
+
+OpFunction print_formatted, print_assertion;
+
+// Called by every rank together after a launch: appends what it printed to `output` on rank 0.
+void print_collect(Machine *machine, Transport *transport, Text *output);
