@@ -3,7 +3,7 @@
 
 #include "exec/device.h"
 
-// Writes the elements of a buffer whose fill is a constant, a ramp or random numbers.
+// Writes the elements of a buffer whose fill is not FILL_ZERO or FILL_FILE.
 void fill_elements(const DeviceBuffer *buffer, uint8_t *data);
 
 // Writes `count` copies of the low `bytes` of `bits`.
