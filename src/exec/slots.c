@@ -2,7 +2,7 @@
 // start of none is a temporary, common to all warps. The others share a warp's slots by linear scan.
 #include "exec/compiler.h"
 
-enum { CLASS_TEMPORARY = VALUE_64 + 1, CLASS_COUNT };
+enum { STORAGE_TEMPORARY = VALUE_64 + 1, STORAGE_COUNT };
 
 // Many lists in one array; 0 ends a list.
 typedef struct Link {
@@ -24,7 +24,7 @@ typedef struct Life {
     uint32_t killed_in;   // the last of those, plus 1
     bool mentioned;
     bool crosses_calls; // it is then taken to be live everywhere
-    uint32_t class, number;
+    uint32_t storage, number;
 } Life;
 
 typedef struct Allocator {
@@ -37,7 +37,7 @@ typedef struct Allocator {
     uint32_t *segment_of_op;
     Life *lives;
     uint32_t walk;
-    uint32_t counts[CLASS_COUNT];
+    uint32_t counts[STORAGE_COUNT];
 } Allocator;
 
 #define EACH_LINK(link, allocator, list)                                                                               \
@@ -141,17 +141,17 @@ static void walk_back(Allocator *allocator, Life *life) {
     Segment *segments = allocator->segments;
     allocator->walk++;
     allocator->stack.count = 0;
-    EACH_LINK(link, allocator, life->kills)
-    segments[link->item].killed = allocator->walk;
-    EACH_LINK(link, allocator, life->exposed)
-    reach(allocator, link->item);
+    EACH_LINK (link, allocator, life->kills)
+        segments[link->item].killed = allocator->walk;
+    EACH_LINK (link, allocator, life->exposed)
+        reach(allocator, link->item);
     while (allocator->stack.count && !life->crosses_calls) {
         Segment *segment = &segments[allocator->stack.items[--allocator->stack.count]];
         life->crosses_calls = segment->follows_call;
         extend(life, segment->first);
         if (segment->live)
             segment->live[life->number / 64] |= UINT64_C(1) << life->number % 64;
-        EACH_LINK(link, allocator, segment->predecessors) {
+        EACH_LINK (link, allocator, segment->predecessors) {
             extend(life, segments[link->item].last);
             if (segments[link->item].killed != allocator->walk)
                 reach(allocator, link->item);
@@ -165,26 +165,26 @@ static void scan(Allocator *allocator) {
     for (uint32_t i = 0; i < allocator->compiler->variables.count; i++) {
         const Variable *variable = &allocator->compiler->variables.items[i];
         Life *life = &allocator->lives[i];
-        life->class = life->exposed || variable->dedicated ? variable->width : CLASS_TEMPORARY;
+        life->storage = life->exposed || variable->dedicated ? variable->width : STORAGE_TEMPORARY;
         if (variable->dedicated || life->crosses_calls) {
-            life->number = allocator->counts[life->class]++;
+            life->number = allocator->counts[life->storage]++;
         } else if (life->mentioned) {
             prepend(allocator, &starting[life->first], i);
             prepend(allocator, &ending[life->last], i);
         }
     }
-    VEC(uint32_t) unused[CLASS_COUNT] = {0};
+    VEC(uint32_t) unused[STORAGE_COUNT] = {0};
     for (size_t position = 0; position < op_count; position++) {
-        EACH_LINK(link, allocator, starting[position]) {
+        EACH_LINK (link, allocator, starting[position]) {
             Life *life = &allocator->lives[link->item];
-            life->number = unused[life->class].count ? unused[life->class].items[--unused[life->class].count]
-                                                     : allocator->counts[life->class]++;
+            life->number = unused[life->storage].count ? unused[life->storage].items[--unused[life->storage].count]
+                                                       : allocator->counts[life->storage]++;
         }
-        EACH_LINK(link, allocator, ending[position])
-        VEC_PUSH(&unused[allocator->lives[link->item].class], allocator->lives[link->item].number);
+        EACH_LINK (link, allocator, ending[position])
+            VEC_PUSH(&unused[allocator->lives[link->item].storage], allocator->lives[link->item].number);
     }
-    for (int class = 0; class < CLASS_COUNT; class ++)
-        VEC_FREE(&unused[class]);
+    for (int storage = 0; storage < STORAGE_COUNT; storage++)
+        VEC_FREE(&unused[storage]);
     free(starting);
 }
 
@@ -193,12 +193,12 @@ static void number_slots(Allocator *allocator) {
     code->wide_count = allocator->counts[VALUE_64];
     code->narrow_count = allocator->counts[VALUE_32];
     code->slot_count = code->wide_count + code->narrow_count + allocator->counts[VALUE_PREDICATE];
-    code->temporary_count = allocator->counts[CLASS_TEMPORARY];
-    const uint32_t firsts[CLASS_COUNT] = {[VALUE_32] = code->wide_count,
-                                          [VALUE_PREDICATE] = code->wide_count + code->narrow_count,
-                                          [CLASS_TEMPORARY] = (uint32_t)code->constants.count};
+    code->temporary_count = allocator->counts[STORAGE_TEMPORARY];
+    const uint32_t firsts[STORAGE_COUNT] = {[VALUE_32] = code->wide_count,
+                                            [VALUE_PREDICATE] = code->wide_count + code->narrow_count,
+                                            [STORAGE_TEMPORARY] = (uint32_t)code->constants.count};
     for (size_t i = 0; i < allocator->compiler->variables.count; i++)
-        allocator->lives[i].number += firsts[allocator->lives[i].class];
+        allocator->lives[i].number += firsts[allocator->lives[i].storage];
 }
 
 static void record_live_slots(Allocator *allocator) {
@@ -222,7 +222,7 @@ static void rewrite(const Allocator *allocator, Operand *operands, size_t count)
             continue;
         const Life *life = &allocator->lives[operand_index(*operand)];
         int32_t number = (int32_t)life->number;
-        *operand = operand_make(life->class == CLASS_TEMPORARY ? -1 - number : number, operand_width(*operand));
+        *operand = operand_make(life->storage == STORAGE_TEMPORARY ? -1 - number : number, operand_width(*operand));
     }
 }
 

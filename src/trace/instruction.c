@@ -32,7 +32,7 @@ static const Opcodes *find_opcode(const char *opcode) {
 
 bool trace_has_modifier(const TraceInstruction *instruction, const char *modifier) {
     size_t length = strlen(modifier);
-    EACH_MODIFIER(dot, instruction) {
+    EACH_MODIFIER (dot, instruction) {
         if (strncmp(dot + 1, modifier, length) == 0 && (dot[length + 1] == '.' || !dot[length + 1]))
             return true;
     }
@@ -45,7 +45,7 @@ static bool has(const TraceInstruction *instruction, const char *modifier) {
 
 // The first modifier such as 64, U8, S16 or F64, in bytes.
 static uint8_t size_of(const TraceInstruction *instruction) {
-    EACH_MODIFIER(dot, instruction) {
+    EACH_MODIFIER (dot, instruction) {
         char *end;
         unsigned long bits = strtoul(dot + 1 + (dot[1] == 'U' || dot[1] == 'S' || dot[1] == 'F'), &end, 10);
         if ((*end == '.' || !*end) && bits >= 8 && bits <= 128 && !(bits & (bits - 1)))
@@ -77,7 +77,7 @@ static void describe_access(TraceInstruction *instruction) {
 
 // A shape is 64x128x16, or 16816 for 16 x 8 x 16.
 static bool read_shape(const TraceInstruction *instruction, uint64_t shape[3]) {
-    EACH_MODIFIER(dot, instruction) {
+    EACH_MODIFIER (dot, instruction) {
         char *end;
         shape[0] = strtoul(dot + 1, &end, 10);
         if (*end == 'x') {
