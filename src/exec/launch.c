@@ -130,8 +130,7 @@ static void lay_out(Exec *exec) {
     exec->warp_vectors = parts[6];
     exec->shared = parts[7];
     exec->local = parts[8];
-    const uint32_t *grid = exec->source.launch.grid;
-    if ((double)grid[0] * grid[1] * grid[2] * exec->warps_per_cta >= DENSE_WARPS)
+    if (isa_volume(exec->source.launch.grid) >= divide_up(DENSE_WARPS, exec->warps_per_cta))
         pages_prefer_huge(exec->pages,
                           exec->page_bytes - (code->program->local_bytes > DENSE_LOCAL_BYTES ? sizes[8] : 0));
 }
@@ -141,9 +140,9 @@ static void begin(IsaSource *source, const IsaResidency *residency) {
     const IsaLaunch *launch = &source->launch;
     Code *code = exec->code;
     exec->residency = *residency;
-    exec->threads_per_cta = launch->block[0] * launch->block[1] * launch->block[2];
+    exec->threads_per_cta = (uint32_t)isa_volume(launch->block);
     exec->warps_per_cta = (uint32_t)divide_up(exec->threads_per_cta, ISA_LANES);
-    exec->cluster_size = launch->cluster[0] * launch->cluster[1] * launch->cluster[2];
+    exec->cluster_size = (uint32_t)isa_volume(launch->cluster);
     exec->wide_count = (int32_t)code->wide_count;
     exec->warp_bytes = round_up(sizeof(Warp) + code->slot_count * sizeof(Word), 64);
     exec->warp_vector_bytes = (2 * (size_t)code->wide_count + code->narrow_count) * (sizeof(Vector) / 2);
@@ -204,9 +203,9 @@ static void add_totals(IsaSource *source, IsaTotals *totals) {
         const LowerCounts *counts = &code->program->runs[run].counts;
         const Op *op = &code->ops.items[code->run_starts[run + 1] - 1];
         uint64_t times = op->end.executions, lanes = op->end.lanes;
-        for (int class = 0; class < ISA_CLASS_COUNT; class ++) {
-            totals->instructions[class] += times * counts->instructions[class];
-            totals->lanes[class] += lanes * counts->instructions[class];
+        for (int class_of = 0; class_of < ISA_CLASS_COUNT; class_of++) {
+            totals->instructions[class_of] += times * counts->instructions[class_of];
+            totals->lanes[class_of] += lanes * counts->instructions[class_of];
         }
         for (int precision = 0; precision < TENSOR_PRECISION_COUNT; precision++)
             totals->tensor_flops[precision] += times * counts->tensor_flops[precision];

@@ -20,16 +20,11 @@ PRINTF_LIKE(3, 4) static const char *refuse(Fitting *fitting, const char *status
     return status;
 }
 
-static uint64_t volume(const uint32_t extents[3]) {
-    uint64_t product;
-    return __builtin_mul_overflow((uint64_t)extents[0] * extents[1], extents[2], &product) ? UINT64_MAX : product;
-}
-
 static const char *check_units(Fitting *fitting) {
     static const char *const names[] = {
         "FP16 tensor cores",     "TF32 tensor cores",           "FP64 tensor cores",    "8-bit tensor cores", "wgmma",
         "cp.async and mbarrier", "a tensor memory accelerator", "thread block clusters"};
-    uint32_t needed = fitting->launch->units | (volume(fitting->launch->cluster) > 1 ? UNIT_CLUSTERS : 0);
+    uint32_t needed = fitting->launch->units | (isa_volume(fitting->launch->cluster) > 1 ? UNIT_CLUSTERS : 0);
     uint32_t missing = needed & ~gpu_spec_units(fitting->spec);
     if (!missing)
         return NULL;
@@ -41,23 +36,23 @@ static const char *check_units(Fitting *fitting) {
 static const char *check_shape(Fitting *fitting) {
     const uint32_t *grid = fitting->launch->grid, *block = fitting->launch->block, *cluster = fitting->launch->cluster;
     const GpuSpec *spec = fitting->spec;
-    if (!volume(grid) || grid[0] > INT32_MAX || MAX(grid[1], grid[2]) > MAX_GRID_YZ || volume(grid) > MAX_CTAS)
+    if (!isa_volume(grid) || grid[0] > INT32_MAX || MAX(grid[1], grid[2]) > MAX_GRID_YZ || isa_volume(grid) > MAX_CTAS)
         return refuse(fitting, "bad_grid",
                       "its grid is %u x %u x %u; use 1 to 2^31 - 1 in x, 1 to 65535 in y and z, and 2^40 CTAs at most",
                       grid[0], grid[1], grid[2]);
-    if (!volume(block) ||
-        volume(block) > (uint64_t)MIN(spec->max_threads_per_cta, spec->max_warps_per_sm * ISA_LANES) ||
+    if (!isa_volume(block) ||
+        isa_volume(block) > (uint64_t)MIN(spec->max_threads_per_cta, spec->max_warps_per_sm * ISA_LANES) ||
         block[2] > MAX_BLOCK_Z)
         return refuse(fitting, "bad_block", "its block is %u x %u x %u; use 1 to %" PRId64 " threads, at most 64 in z",
                       block[0], block[1], block[2], MIN(spec->max_threads_per_cta, spec->max_warps_per_sm * ISA_LANES));
-    if (!volume(cluster) || volume(cluster) > (uint64_t)spec->max_cluster_ctas || grid[0] % cluster[0] ||
+    if (!isa_volume(cluster) || isa_volume(cluster) > (uint64_t)spec->max_cluster_ctas || grid[0] % cluster[0] ||
         grid[1] % cluster[1] || grid[2] % cluster[2])
         return refuse(fitting, "bad_cluster",
                       "its cluster is %u x %u x %u; use at most %" PRId64 " CTAs, in a shape that divides the grid",
                       cluster[0], cluster[1], cluster[2], spec->max_cluster_ctas);
-    *fitting->occupancy = (Occupancy){.cta_count = volume(grid),
-                                      .warps_per_cta = (uint32_t)divide_up(volume(block), ISA_LANES),
-                                      .cluster_ctas = (uint32_t)volume(cluster)};
+    *fitting->occupancy = (Occupancy){.cta_count = isa_volume(grid),
+                                      .warps_per_cta = (uint32_t)divide_up(isa_volume(block), ISA_LANES),
+                                      .cluster_ctas = (uint32_t)isa_volume(cluster)};
     return NULL;
 }
 

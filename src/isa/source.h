@@ -15,6 +15,12 @@ typedef struct IsaLaunch {
     bool cooperative;      // all CTAs must be resident together
 } IsaLaunch;
 
+// The product of a shape's extents, or UINT64_MAX if it is larger.
+static inline uint64_t isa_volume(const uint32_t extents[3]) {
+    uint64_t product;
+    return __builtin_mul_overflow((uint64_t)extents[0] * extents[1], extents[2], &product) ? UINT64_MAX : product;
+}
+
 // The part of the GPU that this rank simulates.
 typedef struct IsaResidency {
     uint32_t sm_count, ctas_per_sm;

@@ -1,9 +1,6 @@
 #include "sim/directives.h"
 
-// A double, since three extents can overflow 64 bits.
-static double volume(const uint32_t shape[3]) {
-    return (double)shape[0] * shape[1] * shape[2];
-}
+#include <inttypes.h>
 
 static bool differs(const uint32_t given[3], const uint32_t required[3]) {
     return required[0] && memcmp(given, required, 3 * sizeof *given) != 0;
@@ -18,9 +15,9 @@ static void describe_difference(Text *why, const char *key, const uint32_t given
 static bool block_fits(const PtxFunction *kernel, const uint32_t block[3], Text *why) {
     if (differs(block, kernel->required_threads))
         describe_difference(why, "block", block, ".reqntid", kernel->required_threads);
-    else if (kernel->max_threads[0] && volume(block) > volume(kernel->max_threads))
-        text_printf(why, "its block has %.0f threads, but the PTX has .maxntid; use at most %.0f", volume(block),
-                    volume(kernel->max_threads));
+    else if (kernel->max_threads[0] && isa_volume(block) > isa_volume(kernel->max_threads))
+        text_printf(why, "its block has %" PRIu64 " threads, but the PTX has .maxntid; use at most %" PRIu64,
+                    isa_volume(block), isa_volume(kernel->max_threads));
     return !why->count;
 }
 
@@ -29,9 +26,9 @@ static bool cluster_fits(const PtxFunction *kernel, const uint32_t cluster[3], T
         text_printf(why, "the PTX has .explicitcluster and gives no shape; add `cluster`");
     else if (cluster[0] && differs(cluster, kernel->required_cluster))
         describe_difference(why, "cluster", cluster, ".reqnctapercluster", kernel->required_cluster);
-    else if (kernel->max_cluster_rank && volume(cluster) > kernel->max_cluster_rank)
-        text_printf(why, "its cluster has %.0f CTAs, but the PTX has .maxclusterrank; use at most %u", volume(cluster),
-                    kernel->max_cluster_rank);
+    else if (kernel->max_cluster_rank && isa_volume(cluster) > kernel->max_cluster_rank)
+        text_printf(why, "its cluster has %" PRIu64 " CTAs, but the PTX has .maxclusterrank; use at most %u",
+                    isa_volume(cluster), kernel->max_cluster_rank);
     return !why->count;
 }
 

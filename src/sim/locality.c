@@ -258,6 +258,8 @@ GpuOutcome locality_launch(Locality *locality, Gpu *gpu, Host *host, const HostL
     TuningChoice choice = {.bypasses = options->cta_bypass,
                            .prefetches = options->cta_prefetch && flags & GPUSIM_AGENTS};
     choice = locality->is_auto ? site->tuning.choice : choice;
+    if (host->point->recorded) // the loads to change are found in the PTX
+        choice.bypasses = choice.prefetches = false;
     site->is_new = false;
     if (wants_analysis(locality, &choice))
         update_analysis(site, host, &launch->device);

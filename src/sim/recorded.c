@@ -131,7 +131,21 @@ static bool prepare_site(SimPoint *point, SimRecorded *recorded, size_t site, Di
                       &launch->shared_bytes, diag);
 }
 
+static bool check_options(const SimPoint *point, Diag *diag) {
+    const GpuOptions *options = &point->settings.options;
+    const GpusimPolicy *policy = gpu_option_policy(options, POLICY_CTA);
+    bool bypasses = options->cta_bypass && policy != &policy_auto;
+    if (!bypasses && !(options->cta_prefetch && policy->flags & GPUSIM_AGENTS))
+        return true;
+    return diag_error(diag, point->workload->trace->list->where,
+                      "%s cannot go with `trace`, since the loads that it changes are found in the PTX; leave it "
+                      "false for this workload, or use the PTX",
+                      bypasses ? "cta_bypass" : "cta_prefetch");
+}
+
 bool recorded_prepare(SimPoint *point, Diag *diag) {
+    if (!check_options(point, diag))
+        return false;
     const WorkloadTrace *form = point->workload->trace;
     SimRecorded *recorded = ARENA_NEW(point->arena, SimRecorded, 1);
     const char *path = config_expand_input(point->arena, form->list, point->scope, diag);
@@ -188,10 +202,10 @@ void recorded_describe_gaps(const SimPoint *point, Text *text) {
     const Trace *trace = point->recorded->trace;
     for (size_t site = 0; site < point->site_count; site++) {
         const TraceKernel *kernel = &trace->kernels[site];
-        if (kernel->recorded_ctas < trace_volume(kernel->grid))
+        if (kernel->recorded_ctas < isa_volume(kernel->grid))
             text_printf(text,
                         "%s: only %" PRIu64 " of the grid's %" PRIu64
                         " blocks are recorded, and the rest end at once; check that the file is whole\n",
-                        trace->paths[site], kernel->recorded_ctas, trace_volume(kernel->grid));
+                        trace->paths[site], kernel->recorded_ctas, isa_volume(kernel->grid));
     }
 }

@@ -82,7 +82,7 @@ static bool read_header_line(Decoder *decoder, Fields fields) {
 }
 
 static bool check_extents(Decoder *decoder, const char *name, const uint32_t *extents, uint32_t line, uint64_t most) {
-    if ((uint64_t)extents[0] * extents[1] <= most && trace_volume(extents) - 1 < most)
+    if (isa_volume(extents) - 1 < most)
         return true;
     decoder->line = line ? line : decoder->line;
     return decoder_fail(decoder,
@@ -97,13 +97,13 @@ static bool end_header(Decoder *decoder) {
         !check_extents(decoder, "block", kernel->block, decoder->block_line, MOST_THREADS))
         return false;
     kernel->cluster[0] = kernel->cluster[1] = kernel->cluster[2] = 1;
-    kernel->index = spool_reserve(decoder->spool, trace_volume(kernel->grid) * sizeof(TraceExtent));
+    kernel->index = spool_reserve(decoder->spool, isa_volume(kernel->grid) * sizeof(TraceExtent));
     decoder->place = BETWEEN_BLOCKS;
     return true;
 }
 
 static uint32_t warps_of_block(const Decoder *decoder) {
-    return (uint32_t)divide_up(trace_volume(decoder->kernel->block), ISA_LANES);
+    return (uint32_t)divide_up(isa_volume(decoder->kernel->block), ISA_LANES);
 }
 
 static uint64_t index_entry(const Decoder *decoder, uint64_t cta) {
@@ -149,7 +149,7 @@ static void read_cluster_position(Decoder *decoder, Fields *fields) {
     read_triple(fields, at);
     for (int axis = 0; axis < 3; axis++)
         cluster[axis] = MAX(cluster[axis], MIN(at[axis], ISA_MAX_CLUSTER) + 1);
-    if (trace_volume(cluster) > ISA_MAX_CLUSTER)
+    if (isa_volume(cluster) > ISA_MAX_CLUSTER)
         fields_fail(fields, "a cluster of at most 16 blocks");
 }
 
@@ -258,7 +258,7 @@ bool decoder_finish(Decoder *decoder) {
         return decoder_fail(decoder, "the last block has no #END_TB; " CUT_SHORT);
     if (!kernel->recorded_ctas)
         return decoder_fail(decoder, "no block follows the header; " CUT_SHORT);
-    if (trace_volume(kernel->grid) - kernel->recorded_ctas > MOST_MISSING_CTAS) {
+    if (isa_volume(kernel->grid) - kernel->recorded_ctas > MOST_MISSING_CTAS) {
         decoder->line = MAX(decoder->grid_line, 1);
         return decoder_fail(
             decoder,

@@ -9,6 +9,7 @@
 // A CTA is its warps' streams, and then a TraceExtent for each warp.
 #pragma once
 
+#include "isa/source.h"
 #include "trace/instruction.h"
 
 enum {
@@ -53,10 +54,6 @@ typedef struct TraceKernel {
     uint64_t index; // the offset of a TraceExtent for each CTA of the grid; empty for one that was not recorded
     TraceExtent name, instructions, members, segments, patterns;
 } TraceKernel;
-
-static inline uint64_t trace_volume(const uint32_t extents[3]) {
-    return (uint64_t)extents[0] * extents[1] * extents[2];
-}
 
 static inline bool trace_is_access(uint32_t kind) {
     return kind <= ACTION_LOAD_CONSTANT;

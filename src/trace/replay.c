@@ -114,7 +114,7 @@ static TraceExtent find_cta(Replay *replay, uint64_t cta) {
     TraceExtent *window = &replay->index_window;
     uint64_t first = cta - cta % INDEX_WINDOW_CTAS, offset = replay->kernel->index + first * sizeof(TraceExtent);
     if (window->offset != offset) {
-        uint64_t count = MIN(INDEX_WINDOW_CTAS, trace_volume(replay->kernel->grid) - first);
+        uint64_t count = MIN(INDEX_WINDOW_CTAS, isa_volume(replay->kernel->grid) - first);
         *window = (TraceExtent){offset, count * sizeof(TraceExtent)};
         spool_read(replay->spool, offset, replay->index, window->bytes);
     }
@@ -186,7 +186,7 @@ static const IsaBulk *take_bulk(Replay *replay, Warp *warp) {
     take(replay, warp, bulk, sizeof *bulk);
     bulk->spans = VEC_RESERVE(&replay->spans, bulk->span_count);
     take(replay, warp, replay->spans.items, bulk->span_count * sizeof(IsaSpan));
-    bulk->targets &= (uint16_t)((1U << trace_volume(replay->source.launch.cluster)) - 1);
+    bulk->targets &= (uint16_t)((1U << isa_volume(replay->source.launch.cluster)) - 1);
     bulk->targets = bulk->targets ? bulk->targets : (uint16_t)(1U << warp->rank);
     return bulk;
 }
@@ -194,7 +194,7 @@ static const IsaBulk *take_bulk(Replay *replay, Warp *warp) {
 // Fills in what depends on the GPU or on the CTA.
 static void adapt_action(Replay *replay, const Warp *warp, const TraceInstruction *instruction, IsaAction *action) {
     if (action->kind >= ACTION_MBARRIER_INIT && action->kind <= ACTION_MBARRIER_WAIT &&
-        action->mbarrier.rank >= trace_volume(replay->source.launch.cluster))
+        action->mbarrier.rank >= isa_volume(replay->source.launch.cluster))
         action->mbarrier.rank = warp->rank;
     if (action->kind != ACTION_WARPGROUP_MMA)
         return;
@@ -351,7 +351,7 @@ IsaSource *trace_source_create(Trace *trace, size_t position, const IsaMachine *
     replay->patterns = spool_load(spool, kernel->patterns);
     replay->instruction_count = kernel->instructions.bytes / sizeof(TraceInstruction);
     replay->counts = xcalloc(replay->instruction_count + 1, sizeof(Count));
-    replay->warps_per_cta = (uint32_t)divide_up(trace_volume(kernel->block), ISA_LANES);
+    replay->warps_per_cta = (uint32_t)divide_up(isa_volume(kernel->block), ISA_LANES);
     return &replay->source;
 }
 

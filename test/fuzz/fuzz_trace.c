@@ -11,8 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void check_access(const IsaAccess *access) {
     EACH_BIT (lane, access->mask) {
-        uint64_t address = access->pattern ? access->base + (uint64_t)(int64_t)access->pattern->offsets[lane]
-                                           : access->addresses[lane];
+        uint64_t address = access_address(access, lane);
         assert(address % access->width == 0 && address >> 47 == 0);
     }
 }
@@ -33,12 +32,12 @@ static void replay_warp(IsaSource *source, IsaWarp warp) {
 
 static void replay(Trace *trace) {
     IsaSource *source = trace_source_create(trace, 0, &(IsaMachine){.issue_ticks = 4, .max_run_length = 8});
-    uint64_t ctas = trace_volume(source->launch.grid), instructions = 0;
+    uint64_t ctas = isa_volume(source->launch.grid), instructions = 0;
     source->begin(source, &(IsaResidency){.sm_count = 1, .ctas_per_sm = 1});
     for (uint64_t cta = MIN(ctas, MOST_CTAS); cta--;) {
         IsaWarp warps[ISA_LANES];
         source->start_cta(source, &(IsaPlace){.cta = cta}, warps);
-        for (uint32_t i = 0; i < divide_up(trace_volume(source->launch.block), ISA_LANES); i++)
+        for (uint32_t i = 0; i < divide_up(isa_volume(source->launch.block), ISA_LANES); i++)
             replay_warp(source, warps[i]);
     }
     IsaTotals totals = {0};

@@ -211,3 +211,9 @@ def test_a_file_that_is_cut_short_is_refused(sim, ending):
     ({"ptx": "a.ptx"}, "keep one"), ({"first_kernel": 2}, "first_kernel"), ({"trace": "none.g"}, "cannot read")])
 def test_what_a_trace_cannot_do_is_refused_with_the_reason(sim, keys, cause):
     assert cause in sim.refusal(config(workload(sim, kernel(addition(1)), **keys)))
+
+
+@pytest.mark.parametrize("key", ["cta_bypass", "cta_prefetch"])
+def test_options_that_need_the_ptx_are_refused(sim, key):
+    message = sim.refusal(config(workload(sim, kernel(addition(1))), cta_policy="agents", **{key: True}))
+    assert f"case.cfg:2: {key} cannot go with `trace`" in message

@@ -249,9 +249,7 @@ static uint64_t run_warp(IsaSource *source, void *warp, uint64_t hash) {
                 return hash;
             const IsaAccess *access = &action->access;
             EACH_BIT (lane, access->mask)
-                hash = random_at(hash + lane +
-                                 (access->pattern ? access->base + (uint64_t)(int64_t)access->pattern->offsets[lane]
-                                                  : access->addresses[lane]));
+                hash = random_at(hash + lane + access_address(access, lane));
         }
     }
 }
