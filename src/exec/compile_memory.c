@@ -125,10 +125,6 @@ static void compile_prefetch(Compiler *compiler) {
 
 static void compile_copy_async(Compiler *compiler) {
     const PtxInstruction *instruction = compiler->instruction;
-    const PtxOperand *size = ptx_group(instruction, 2);
-    bool valid = size->kind == PTX_OPERAND_IMMEDIATE && (size->bits == 4 || size->bits == 8 || size->bits == 16);
-    if (!compiler_accepts(compiler, valid ? NULL : "its size must be 4, 8 or 16"))
-        return;
     Op op = compiler_start_action(compiler, copy_async, ACTION_COPY_ASYNC);
     op.mode = PTX_SPACE_GLOBAL;
     op.b = compiler_address(compiler, 0, &op.detail->offsets[1]);
@@ -136,7 +132,7 @@ static void compile_copy_async(Compiler *compiler) {
     if (instruction->group_count > 3 + has(compiler, PTX_MOD_L2_CACHE_HINT))
         op.c = compiler_group(compiler, 3);
     op.action.flags = cache_flags(compiler);
-    op.action.access.width = (uint32_t)size->bits;
+    op.action.access.width = (uint32_t)ptx_group(instruction, 2)->bits;
     compiler_finish(compiler, &op);
 }
 
@@ -152,9 +148,7 @@ static IsaBulkKind bulk_kind(const PtxInstruction *instruction, bool reduces) {
 static void compile_bulk(Compiler *compiler, bool tensor, bool reduces) {
     const PtxInstruction *instruction = compiler->instruction;
     Op op = compiler_start_action(compiler, tensor ? copy_tensor : copy_bulk, ACTION_BULK_COPY);
-    bool gathers = has(compiler, PTX_MOD_IM2COL) || has(compiler, PTX_MOD_IM2COL_NO_OFFS);
-    if (!compiler_accepts(compiler, gathers ? "only tiled tensor copies are simulated" : NULL) ||
-        (reduces && !compiler_accepts(compiler, value_bind_atomic(&op.detail->atomic, instruction))))
+    if (reduces && !compiler_accepts(compiler, value_bind_atomic(&op.detail->atomic, instruction)))
         return;
     op.mode = bulk_kind(instruction, reduces);
     bool inward = op.mode == BULK_LOAD || op.mode == BULK_TO_REMOTE;

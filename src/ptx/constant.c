@@ -75,12 +75,16 @@ static int precedence_of(int kind) {
     return levels[kind];
 }
 
-static bool compare(int kind, Number a, Number b, Number *result) {
-    bool less = a.bits<b.bits, equal = a.bits == b.bits, greater = a.bits> b.bits;
+static bool is_less(Number a, Number b) {
     if (is_real(a) || is_real(b))
-        less = real_of(a)<real_of(b), equal = real_of(a) == real_of(b), greater = real_of(a)> real_of(b);
-    else if (a.kind == NUMBER_SIGNED && b.kind == NUMBER_SIGNED)
-        less = (int64_t)a.bits < (int64_t)b.bits, greater = !less && !equal;
+        return real_of(a) < real_of(b);
+    return a.kind == NUMBER_SIGNED && b.kind == NUMBER_SIGNED ? (int64_t)a.bits < (int64_t)b.bits : a.bits < b.bits;
+}
+
+// Returns whether `kind` is a comparison.
+static bool compare(int kind, Number a, Number b, Number *result) {
+    bool less = is_less(a, b), greater = is_less(b, a);
+    bool equal = is_real(a) || is_real(b) ? real_of(a) == real_of(b) : a.bits == b.bits;
     bool wants_less = kind == '<' || kind == TOKEN_AT_MOST, wants_greater = kind == '>' || kind == TOKEN_AT_LEAST;
     bool wants_equal = kind == TOKEN_EQUAL || kind == TOKEN_AT_MOST || kind == TOKEN_AT_LEAST;
     *result = truth((wants_less && less) || (wants_greater && greater) || (wants_equal && equal) ||

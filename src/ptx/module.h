@@ -103,7 +103,6 @@ typedef struct PtxRelocation {
     uint32_t index; // of a variable or a function
     uint8_t bytes, shift;
     bool is_function;
-    bool is_generic; // else the address is in the variable's own space
 } PtxRelocation;
 
 typedef struct PtxVariable {

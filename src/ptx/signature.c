@@ -115,14 +115,18 @@ static const char *check_shape(const PtxInstruction *instruction, Slot slot, Wri
         return slot.mark == '|' && written.count == 2 ? NULL : "a value, without |";
     if (slot.mark == 'v' || (instruction->opcode == PTX_OP_MOV && instruction->vector > 1))
         return written.count == instruction->vector ? NULL : "as many values as the vector has";
-    return written.count == 1 || (slot.mark == '{' && written.count) ? NULL : "one value";
+    return written.count == 1 || slot.mark == '{' ? NULL : "one value";
 }
 
 static bool fit_operand(Parser *parser, const PtxInstruction *instruction, Slot slot, Written *written) {
+    if (!written->count)
+        return parser_reject(parser, "it has nothing between its braces");
     Element *elements = &parser->elements.items[written->first];
     if (slot.role == 'l' || slot.role == 'b') {
+        if (written->shape)
+            return parser_reject(parser, "it needs a label");
         elements->operand.kind = slot.role == 'l' ? PTX_OPERAND_LABEL : PTX_OPERAND_LABELS;
-        return !written->shape || parser_reject(parser, "it needs a label");
+        return true;
     }
     if (slot.role == 'a' && !written->shape && elements->operand.kind == PTX_OPERAND_VARIABLE) {
         written->shape = '['; // array[3] is an address too

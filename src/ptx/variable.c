@@ -134,8 +134,8 @@ static uint64_t total_bytes(const Shape *shape, PtxType type) {
 static void parse_address(Parser *parser, PtxRelocation *relocation) {
     Lexer *lexer = &parser->lexer;
     Token name = lexer_take(lexer);
-    relocation->is_generic = token_is(&name, "generic") && lexer_accept(lexer, '(');
-    if (relocation->is_generic) {
+    // A global or constant variable has the same address in its own space as in the generic one.
+    if (token_is(&name, "generic") && lexer_accept(lexer, '(')) {
         name = lexer_expect(lexer, TOKEN_NAME, "the name of a variable");
         lexer_expect(lexer, ')', "')'");
     }
@@ -259,6 +259,8 @@ static void parse_variable(Parser *parser, const Declared *declared, const Token
                             .type = declared->type,
                             .is_extern = is_extern};
     uint32_t index = add_variable(parser, name, &variable);
+    if (is_extern && parser->lexer.token.kind == '=')
+        lexer_fail(&parser->lexer, name->line, "an .extern variable has no initial value; give it in the definition");
     if (lexer_accept(&parser->lexer, '='))
         parse_initial_value(parser, index, &shape);
 }

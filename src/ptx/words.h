@@ -67,7 +67,7 @@
     X(RANGE, "range") X(CVT, "cvt") X(TO, "to") \
     /* asynchronous copies and mbarriers */ \
     X(COMPLETE_TX, "mbarrier::complete_tx::bytes") X(BULK_GROUP, "bulk_group") X(MULTICAST, "multicast::cluster") \
-    X(TILE, "tile") X(IM2COL, "im2col") X(IM2COL_NO_OFFS, "im2col_no_offs") X(READ, "read") X(NOINC, "noinc") \
+    X(TILE, "tile") X(READ, "read") X(NOINC, "noinc") \
     X(NO_COMPLETE, "noComplete") X(EXPECT_TX, "expect_tx") X(PARITY, "parity") X(TENSORMAP, "tensormap") \
     /* fields of a tensor map */ \
     X(GLOBAL_ADDRESS, "global_address") X(RANK, "rank") X(BOX_DIM, "box_dim") X(GLOBAL_DIM, "global_dim") \

@@ -95,7 +95,7 @@ static void variables_keep_their_values_and_addresses(void) {
     CU_ASSERT(module->variable_count == 3 && a->bytes == 12 && !a->is_extern && a->initial_bytes == 8);
     CU_ASSERT_EQUAL(memcmp(a->initial, (int16_t[]){1, -2, 0, 3}, 8), 0);
     CU_ASSERT(b->bytes == 32 && b->relocation_count == 2 && b->initial[0] == 7);
-    CU_ASSERT(b->relocations[0].offset == 8 && b->relocations[0].addend == 2 && b->relocations[0].is_generic);
+    CU_ASSERT(b->relocations[0].offset == 8 && b->relocations[0].addend == 2);
     CU_ASSERT(b->relocations[1].is_function && module->functions->address_taken);
     CU_ASSERT(c->bytes == 2 && c->relocations->shift == 8 && c->relocations->bytes == 1 && c->initial[1] == 0x12);
     ptx_free(module);
@@ -128,6 +128,7 @@ static void nothing_unknown_is_ignored(void) {
         {"add.u32 1, %r0, 1;", "cannot be written"},
         {"@%r0 ret;", "guard"},
         {"ld.global.v2.u32 %r0, [%d0];", "as many values"},
+        {"bra {};", "nothing between its braces"},
         {"bar.sync 16;", "0 to 15"},
         {"tex.1d.v4.s32.s32 {%r0, %r1, %r2, %r3}, [t, {%r0}];", "textures"},
         {"tcgen05.fence;", "after Hopper"},
@@ -206,6 +207,7 @@ static void bad_text_gets_one_located_message(void) {
         {HEADER KERNEL_START "bra NOWHERE; }", "t.ptx:5: label 'NOWHERE'"},
         {HEADER KERNEL_START "A: A: }", "twice"},
         {HEADER ".global .u8 a[1] = {1, 2};", "more initial values"},
+        {HEADER ".global .u64 a;\n.extern .global .u8 a[4] = {1, 2, 3, 4};", "t.ptx:5: an .extern variable has no"},
         {HEADER ".global .u8 a[1 / 0];", "by zero"},
         {HEADER ".global .u64 a = 18446744073709551616;", "64 bits"},
         {HEADER ".global .u64 a[1 << 62];", "1 TiB"},
