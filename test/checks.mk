@@ -57,7 +57,7 @@ test-sanitized:
 	@$(INSTALL_PACKAGES) $(SANITIZER_PACKAGES)
 	@$(MAKE) --no-print-directory $(SANITIZED) test
 
-$(FUZZERS): %: %.o $(LIBRARY)
+$(FUZZERS): %: %.o $(BUILD)/libsupport.a $(LIBRARY)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(PROJECT_LIBS) $(LDLIBS) -o $@
 
 # test/fuzz/fuzz_NAME.c starts from the files in test/fuzz/seeds/NAME, with the words of test/fuzz/NAME.dict.
