@@ -49,7 +49,7 @@ static bool write_parts(FILE *file, const FilePart *parts, size_t part_count) {
     return written;
 }
 
-bool file_replace(const char *path, const FilePart *parts, size_t part_count) {
+static bool replace(const char *path, const FilePart *parts, size_t part_count) {
     // Ranks on several hosts may write one path at once, so a process id would not be unique.
     unsigned long long tag = 0;
     if (getrandom(&tag, sizeof tag, 0) < 0)
@@ -63,6 +63,19 @@ bool file_replace(const char *path, const FilePart *parts, size_t part_count) {
         unlink(temporary.items);
     VEC_FREE(&temporary);
     errno = error;
+    return done;
+}
+
+bool file_replace(const char *path, const FilePart *parts, size_t part_count) {
+    // A rename would put a plain file in the place of a device, a pipe or a symbolic link.
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        errno = S_ISDIR(status.st_mode) ? EISDIR : ENOTSUP;
+        return false;
+    }
+    char *linked = realpath(path, NULL);
+    bool done = replace(linked ? linked : path, parts, part_count);
+    free(linked);
     return done;
 }
 

@@ -12,7 +12,8 @@ typedef struct FilePart {
     size_t bytes;
 } FilePart;
 
-// Readers see the old file or the whole new one, and a failure leaves the old one.
+// Readers see the old file or the whole new one, and a failure leaves the old one. Follows a symbolic link, and
+// fails for what is not a plain file.
 bool file_replace(const char *path, const FilePart *parts, size_t part_count);
 
 // `path` as seen from the folder that holds `file`, which may be NULL for the working directory.

@@ -185,15 +185,13 @@ static bool build_image(const Tables *tables, Bytes *image) {
 
 bool snapshot_write(const char *path, const Tables *tables, Diag *diag) {
     Location where = {path, 0};
-    char *linked = realpath(path, NULL); // a symbolic link stays one
     Bytes image = {0};
     bool ok = build_image(tables, &image) ||
               diag_error(diag, where, "HDF5 cannot build the results; the journal keeps the finished points");
-    if (ok && !file_replace(linked ? linked : path, &(FilePart){image.items, image.count}, 1))
+    if (ok && !file_replace(path, &(FilePart){image.items, image.count}, 1))
         ok = diag_error(diag, where,
                         "cannot write the results: %s; mend that and run again, which keeps the finished points",
                         strerror(errno));
     VEC_FREE(&image);
-    free(linked);
     return ok;
 }

@@ -1,5 +1,6 @@
 """Values that cross SMs and ranks, what a thread sees of its own writes, the heap, and faults."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -128,3 +129,10 @@ def test_a_fault_is_explained_alike_with_and_without_values(sim, name):
     assert list(saved["status"]) == list(unsaved["status"]) == [status]
     assert saved["message"][0] == unsaved["message"][0] and words in saved["message"][0]
     assert f"k.ptx:{1 if module == ENDLESS else BODY_LINE}: " in saved["message"][0]
+
+
+def test_saving_follows_a_link_and_leaves_a_pipe_alone(sim):
+    (sim.folder / "a.npy").symlink_to(sim.write("kept.npy", "old"))
+    os.mkfifo(sim.folder / "b.npy")
+    assert "cannot write b.npy" in sim.simulate(small(sim, "st.global.u32 [a], 7;"), status=1)["message"][0]
+    assert sim.array("kept.npy")[0] == 7 and (sim.folder / "b.npy").is_fifo()
