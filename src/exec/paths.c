@@ -6,6 +6,10 @@
 // loop in which some lane always succeeds thus stays together with those that it waits for.
 enum { POLLS_BEFORE_YIELD = 4 };
 
+// As from Volta on, every lane makes progress whatever the others do: one that could run waits for at most this many
+// turns of their loops. A turn of a loop that polls counts as many.
+enum { MOST_TURNS = 1 << 16, TURNS_OF_A_POLL = MOST_TURNS / 64 };
+
 static bool is_runnable(PathState state) {
     return PATHS_RUNNABLE >> state & 1;
 }
@@ -121,6 +125,7 @@ static bool run_first_path(Exec *exec, const Op *from) {
     Path path = take_path(exec, first);
     if (path.mask != warp->mask)
         warp->polls = 0;
+    exec_extra(exec)->starved &= ~path.mask;
     warp->op = path.op;
     warp->mask = path.mask;
     warp->depth = path.depth;
@@ -176,20 +181,34 @@ static ALWAYS_INLINE uint32_t taking_lanes(const Exec *exec, const Op *op, uint3
     return op->a ? lanes & (operand_mask(exec, op->a) ^ -(uint32_t)op->mode) : lanes;
 }
 
+// Counts a jump if it goes back. Returns whether the lanes that take it must yield.
+static bool starves_others(const Exec *exec, const Op *from, const Op *to) {
+    if (to > from)
+        return false;
+    WarpExtra *extra = exec_extra(exec);
+    if (!extra->starved) {
+        extra->starved = paths_lanes(exec, PATHS_RUNNABLE);
+        extra->turns = 0;
+    }
+    extra->turns += from->end.polls ? TURNS_OF_A_POLL : 1;
+    return extra->turns >= MOST_TURNS;
+}
+
 bool paths_branch(Exec *exec, Op *op, uint32_t lanes) {
     count_run(op, lanes);
     Warp *warp = exec->warp;
     uint32_t taking = taking_lanes(exec, op, lanes);
     if (!taking)
         return fall_through(exec, op, lanes);
+    bool starves = UNLIKELY(warp->parked_count) && starves_others(exec, op, op->end.target);
     if (LIKELY(taking == lanes) &&
-        (LIKELY(!warp->parked_count) || (!op->end.polls && stays_first(exec, op->end.target)))) {
+        (LIKELY(!warp->parked_count) || (!starves && !op->end.polls && stays_first(exec, op->end.target)))) {
         warp->op = op->end.target;
         exec->issue->next = op->end.target_cost;
         exec->issue->extra_cycles = op->end.taken_cycles;
         return false;
     }
-    bool yields = op->end.polls && taking == lanes && ++warp->polls >= POLLS_BEFORE_YIELD;
+    bool yields = starves || (op->end.polls && taking == lanes && ++warp->polls >= POLLS_BEFORE_YIELD);
     if (yields)
         warp->polls = 0;
     op->end.divergences += taking != lanes;
@@ -226,7 +245,8 @@ bool paths_switch(Exec *exec, Op *op, uint32_t lanes) {
             return exec_fault(exec, op, first_lane(group), "bad_branch",
                               "takes entry %llu of a list of %u branch targets; check the index of brx.idx",
                               (unsigned long long)index, end->count);
-        paths_park(exec, run_start(exec, exec->code->program->lists[end->first + index]), group, PATH_READY, 0);
+        Op *target = run_start(exec, exec->code->program->lists[end->first + index]);
+        paths_park(exec, target, group, starves_others(exec, op, target) ? PATH_YIELDED : PATH_READY, 0);
     }
     return run_first_path(exec, op);
 }

@@ -51,6 +51,7 @@ typedef struct CallStack {
 typedef struct WarpExtra {
     Op *answer_op; // NULL if the lanes are on several paths, each just past its own operation
     uint32_t answer_lanes;
+    uint32_t starved, turns; // lanes that could have run, and have not, during so many turns of others' loops
     CallStack *stack;
     const char *fault_status, *fault_message;
     uint32_t fault_site;

@@ -216,12 +216,17 @@ static bool sees_other_threads(const IrOp *op) {
            ir_reads_clock(op);
 }
 
-// What was seen may also travel through local memory and through calls.
+// After a fence any load sees them. What was seen may also travel through local memory and through calls.
 static void mark_polled_values(const IrUnit *unit, Spread *spread) {
     VEC_EACH (block, &unit->blocks) {
-        IR_EACH_OP (op, block)
-            if (sees_other_threads(op))
+        bool fenced = false;
+        IR_EACH_OP (op, block) {
+            PtxOpcode opcode = op->instruction.opcode;
+            fenced |= (opcode == PTX_OP_MEMBAR || opcode == PTX_OP_FENCE) && !ptx_has(&op->instruction, PTX_MOD_PROXY);
+            if (sees_other_threads(op) ||
+                (fenced && opcode == PTX_OP_LD && op->instruction.spaces[0] != PTX_SPACE_PARAM))
                 mark_results(spread, op);
+        }
     }
     if (!finish_spread(spread, false))
         return;

@@ -84,6 +84,26 @@ def test_a_pointer_that_strays_into_another_buffer_finds_its_values(sim):
     assert_same(sim.metrics(), unsaved)
 
 
+# Lane 0 waits for lane 1 of its own warp. The store lies past the loop, so it comes second in the order of paths.
+WAITS = {
+    "volatile": ("ld.volatile.shared.u32 r0, [tile];", 10_000),
+    "fenced": ("membar.cta; ld.shared.u32 r0, [tile];", 10_000),
+    "divergent": ("ld.volatile.shared.u32 r0, [tile]; setp.eq.u32 p, t, 2; @p bra OVER; nanosleep.u32 1; "
+                  + "st.shared.u32 [tile+4], t; " * 12 + "OVER:", 100_000),
+    "unrecognised": ("atom.shared.or.b32 r1, [tile+4], 0; ld.shared.u32 r0, [tile];", 10**8),
+}
+
+
+@pytest.mark.parametrize("name", WAITS)
+def test_lanes_that_wait_in_a_loop_let_the_others_of_their_warp_run(sim, name):
+    look, most_cycles = WAITS[name]
+    body = f"""setp.eq.u32 p, t, 1; @p bra PAST; setp.gt.u32 p, t, 2; @p exit;
+        AGAIN: {look} setp.eq.u32 p, r0, 0; @p bra AGAIN; st.global.u32 [a], r0;
+        PAST: st.volatile.shared.u32 [tile], 7;"""
+    sim.simulate(small(sim, body), "--set", f"max_cycles={most_cycles}")
+    assert sim.array("a.npy")[0] == 7
+
+
 HEAP = ".extern .func (.param .b64 block) malloc(.param .b64 bytes); .extern .func free(.param .b64 block);"
 MALLOC = "{ .param .b64 x, y; st.param.b64 [x], n; call (y), malloc, (x); ld.param.b64 d0, [y]; }"
 FREE = "{ .param .b64 x; st.param.b64 [x], d0; call free, (x); }"
