@@ -91,8 +91,9 @@ $(LIBRARY) $(BUILD)/libsupport.a:
 # libraries that its settings file names. Any other HDF5 is linked as pkg-config says.
 STATIC_HDF5 ?= $(foreach folder,$(patsubst -L%,%,$(filter -L/usr/lib/%/hdf5/serial,$(PROJECT_LIBS))),-Wl,--as-needed \
     $(folder)/libhdf5_hl.a $(folder)/libhdf5.a $(shell sed -n 's/.*Extra libraries://p' $(folder)/libhdf5.settings))
+# Ranks that share a core also share what its branch predictor has learnt, if their code is at the same address.
 $(PROGRAM): $(BUILD)/src/main.o $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(STATIC_HDF5) $(PROJECT_LIBS) $(LDLIBS) -o $@
+	$(CC) $(CFLAGS) -no-pie $(LDFLAGS) $^ $(STATIC_HDF5) $(PROJECT_LIBS) $(LDLIBS) -o $@
 
 # A worker for each core, and the coordinator, which mostly sleeps. Open MPI must be told to allow that, and root.
 DEMO_RANKS ?= $(shell echo $$(( ($(CORES) < 2 ? 2 : $(CORES) > 8 ? 8 : $(CORES)) + 1 )))

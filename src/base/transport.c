@@ -7,7 +7,7 @@ Bytes *transport_gather(Transport *transport, const void *data, size_t bytes) {
         Bytes *out = xmalloc((size_t)transport->size * sizeof *out);
         for (int peer = 0; peer < transport->size; peer++)
             out[peer] = in[transport->rank];
-        transport->exchange(transport, out, in);
+        transport->exchange(transport, out, in, NULL);
         free(out);
     }
     return in;

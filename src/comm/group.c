@@ -7,6 +7,9 @@
 
 enum { FIRST_ROOM_BYTES = 16 << 10, MOST_ROOM_BYTES = 1 << 20 };
 
+// A look for messages that takes this long has yielded the core to another rank, which needs it more than an errand.
+static const double SHARED_CORE_SECONDS = 10e-6;
+
 typedef struct Link {
     int peer, world_rank;
     size_t send_room, receive_room;
@@ -49,7 +52,26 @@ static void finish_receive(Link *link, MPI_Status *status, Bytes *in) {
     }
 }
 
-static void exchange(Transport *transport, const Bytes *out, Bytes *in) {
+// Waits for a message from each peer, and runs the errand meanwhile. Returns the CPU time that the errand took.
+static double await_receives(GroupLinks *links, const TransportErrand *errand) {
+    int peers = (int)links->peers.count, arrived = 0;
+    double seconds = 0;
+    for (bool has_more = errand; has_more;) {
+        double looked = clock_seconds();
+        MPI_Testall(peers, links->requests.items, &arrived, links->statuses.items);
+        if (arrived)
+            return seconds;
+        if (clock_seconds() - looked > SHARED_CORE_SECONDS)
+            break;
+        double start = clock_cpu_seconds();
+        has_more = errand->run(errand->context);
+        seconds += clock_cpu_seconds() - start;
+    }
+    MPI_Waitall(peers, links->requests.items, links->statuses.items);
+    return seconds;
+}
+
+static void exchange(Transport *transport, const Bytes *out, Bytes *in, const TransportErrand *errand) {
     GroupLinks *links = ((Group *)transport)->links;
     size_t peers = links->peers.count;
     double start = clock_cpu_seconds();
@@ -62,13 +84,12 @@ static void exchange(Transport *transport, const Bytes *out, Bytes *in) {
     }
     VEC_RESERVE(&links->statuses, links->requests.count);
 
-    double posted = clock_cpu_seconds();
-    MPI_Waitall((int)peers, links->requests.items, links->statuses.items);
+    double posted = clock_cpu_seconds(), worked = await_receives(links, errand);
     for (size_t i = 0; i < peers; i++)
         finish_receive(&links->peers.items[i], &links->statuses.items[i], &in[links->peers.items[i].peer]);
     MPI_Waitall((int)(links->requests.count - peers), links->requests.items + peers, links->statuses.items);
     transport->exchange_seconds += posted - start;
-    transport->wait_seconds += clock_cpu_seconds() - posted;
+    transport->wait_seconds += clock_cpu_seconds() - posted - worked;
 }
 
 Group group_form(const int *members, int count, int own_rank) {

@@ -2,11 +2,17 @@
 
 enum { WINDOWS_BETWEEN_POLLS = 16 };
 
+// Within a lap, so that what a component sends from ahead waits for its window in a bucket of its own.
+enum { MOST_WINDOWS_AHEAD = CALENDAR_LAP / 2 };
+
+// Between two looks at whether the batches have come.
+enum { RUNS_IN_AN_ERRAND = 4 };
+
 // Begins what one rank sends another; the parcels follow, then the model's data.
 typedef struct BatchHeader {
-    uint64_t next_window;
+    uint64_t next_window, halt_window;
     uint32_t parcel_count;
-    uint16_t halted, stopped;
+    uint16_t stopped, announced;
 } BatchHeader;
 
 static void open_batches(Engine *engine) {
@@ -22,8 +28,10 @@ void engine_init(Engine *engine, const EngineModel *model, Transport *transport)
                        .transport = transport,
                        .rank = transport->rank,
                        .window_ps = divisor_of(model->window_ps),
-                       .wake = xcalloc(model->component_count, sizeof(uint64_t)),
+                       .halt_window = ENGINE_NEVER,
+                       .clocks = xcalloc(model->component_count, sizeof(ComponentClock)),
                        .out = xcalloc(ranks, sizeof(Bytes)),
+                       .travelling = xcalloc(ranks, sizeof(Bytes)),
                        .in = xcalloc(ranks, sizeof(Bytes)),
                        .data = xcalloc(ranks, sizeof(Bytes))};
     calendar_init(&engine->calendar, model->component_count);
@@ -36,9 +44,10 @@ void engine_init(Engine *engine, const EngineModel *model, Transport *transport)
 void engine_free(Engine *engine) {
     calendar_free(&engine->calendar);
     transport_free_all(engine->transport, engine->out);
+    transport_free_all(engine->transport, engine->travelling);
     transport_free_all(engine->transport, engine->in);
     free(engine->data);
-    free(engine->wake);
+    free(engine->clocks);
     VEC_FREE(&engine->own[0]);
     VEC_FREE(&engine->own[1]);
     VEC_FREE(&engine->busy);
@@ -54,21 +63,66 @@ static void anticipate(const Engine *engine, size_t position, int distance) {
     engine->model.anticipate(engine->model.context, component, distance);
 }
 
-static void run_stage(Engine *engine, int stage) {
+static void enter_window(Engine *engine, uint64_t window) {
+    engine->window = window;
+    engine->window_start = window * engine->model.window_ps;
+}
+
+static void run_component(Engine *engine, uint32_t component) {
+    const EngineModel *model = &engine->model;
     Calendar *calendar = &engine->calendar;
+    ComponentClock *clock = &engine->clocks[component];
+    calendar_take(calendar, component, engine->window, model->window_ps);
+    if (clock->wake < engine->window_start + model->window_ps || calendar->due.count) {
+        assert(engine->window > clock->window || engine->window == 0);
+        clock->wake =
+            model->run(model->context, component, engine->window_start, calendar->due.items, calendar->due.count);
+        clock->is_out_of_reach = model->is_out_of_reach && component < model->first_stage_count &&
+                                 model->is_out_of_reach(model->context, component);
+    }
+    clock->window = MAX(clock->window, engine->window);
+}
+
+// Runs the component's next window with work before the others get there. Returns whether it could.
+static bool run_ahead(Engine *engine, uint32_t component) {
+    const ComponentClock *clock = &engine->clocks[component];
+    if (!clock->is_out_of_reach)
+        return false;
+    uint64_t present = engine->window, next = calendar_next(&engine->calendar, component, MAX(clock->window, present));
+    if (clock->wake != ENGINE_NEVER)
+        next = MIN(next, divisor_divide(engine->window_ps, clock->wake));
+    if (next > MIN(present + MOST_WINDOWS_AHEAD, engine->limit_window))
+        return false;
+    enter_window(engine, next);
+    run_component(engine, component);
+    enter_window(engine, present);
+    return true;
+}
+
+// The components take turns, so that the rank gets ahead in the nearest windows first.
+static bool run_some_ahead(void *context) {
+    Engine *engine = context;
+    size_t count = engine->own[0].count, runs = 0;
+    for (size_t passed = 0; passed < count && runs < RUNS_IN_AN_ERRAND; passed++) {
+        engine->turn = engine->turn + 1 < count ? engine->turn + 1 : 0;
+        runs += run_ahead(engine, engine->own[0].items[engine->turn]);
+    }
+    return runs > 0;
+}
+
+static void run_stage(Engine *engine, int stage) {
     uint64_t end = engine->window_start + engine->model.window_ps;
     engine->busy.count = 0;
     VEC_EACH (own, &engine->own[stage])
-        if (engine->wake[*own] < end || calendar_bucket(calendar, *own, engine->window)->count)
+        if (engine->clocks[*own].wake < end || calendar_bucket(&engine->calendar, *own, engine->window)->count)
             VEC_PUSH(&engine->busy, *own);
     for (size_t i = 0; i < engine->busy.count; i++) {
-        uint32_t component = engine->busy.items[i];
         anticipate(engine, i, 2);
         anticipate(engine, i, 1);
-        calendar_take(calendar, component, engine->window, engine->model.window_ps);
-        if (engine->wake[component] < end || calendar->due.count)
-            engine->wake[component] = engine->model.run(engine->model.context, component, engine->window_start,
-                                                        calendar->due.items, calendar->due.count);
+        run_component(engine, engine->busy.items[i]);
+        // A lone rank has no wait to fill, so it goes on while the component is in the host's cache.
+        while (engine->transport->size == 1 && run_ahead(engine, engine->busy.items[i]))
+            ;
     }
 }
 
@@ -79,35 +133,42 @@ static void receive_batch(Engine *engine, int peer) {
     for (uint32_t i = 0; i < header->parcel_count; i++)
         calendar_add(&engine->calendar, parcels[i].target, parcels[i].window, parcels[i].message);
     engine->next_window = MIN(engine->next_window, header->next_window);
-    engine->halted |= header->halted;
+    engine->halt_window = MIN(engine->halt_window, header->halt_window);
     engine->stopped |= header->stopped;
+    engine->announced |= header->announced;
     size_t used = sizeof *header + header->parcel_count * sizeof *parcels;
     engine->data[peer] = (Bytes){.items = batch->items + used, .count = batch->count - used};
 }
 
+// What components send from ahead meanwhile goes with the next exchange, which is in time for it.
 static void exchange(Engine *engine, bool with_data) {
     Transport *transport = engine->transport;
     if (transport->size == 1)
         return;
+    Bytes *batches = engine->out;
     for (int peer = 0; peer < transport->size; peer++) {
-        uint32_t parcel_count = (uint32_t)((engine->out[peer].count - sizeof(BatchHeader)) / sizeof(Parcel));
-        *(BatchHeader *)engine->out[peer].items =
-            (BatchHeader){engine->next_window, parcel_count, engine->halted, engine->stopped};
+        uint32_t parcel_count = (uint32_t)((batches[peer].count - sizeof(BatchHeader)) / sizeof(Parcel));
+        *(BatchHeader *)batches[peer].items =
+            (BatchHeader){engine->next_window, engine->halt_window, parcel_count, engine->stopped, engine->announced};
     }
     if (with_data)
-        engine->model.export_data(engine->model.context, engine->out);
-    transport->exchange(transport, engine->out, engine->in);
+        engine->model.export_data(engine->model.context, batches);
+    engine->out = engine->travelling;
+    engine->travelling = batches;
+    open_batches(engine);
+    TransportErrand errand = {run_some_ahead, engine};
+    transport->exchange(transport, batches, engine->in, engine->model.is_out_of_reach ? &errand : NULL);
     for (int peer = 0; peer < transport->size; peer++)
         if (peer != engine->rank)
             receive_batch(engine, peer);
-    open_batches(engine);
 }
 
 static void find_next_window(Engine *engine) {
     uint64_t wake = ENGINE_NEVER;
+    engine->next_window = MIN(engine->next_window, engine->halt_window);
     for (int stage = 0; stage < 2; stage++)
         VEC_EACH (own, &engine->own[stage]) {
-            wake = MIN(wake, engine->wake[*own]);
+            wake = MIN(wake, engine->clocks[*own].wake);
             engine->next_window = MIN(engine->next_window, calendar_next(&engine->calendar, *own, engine->window));
             if (engine->next_window == engine->window + 1)
                 return;
@@ -118,11 +179,12 @@ static void find_next_window(Engine *engine) {
 
 static void run_window(Engine *engine) {
     run_stage(engine, 0);
-    exchange(engine, true);
-    bool wants_more = engine->model.import_data(engine->model.context, engine->data);
 
-    // What the first stage sent is in the calendars by now.
-    engine->next_window = wants_more ? engine->window + 1 : ENGINE_NEVER;
+    // What the first stage has sent is in the calendars after this exchange.
+    engine->next_window = ENGINE_NEVER;
+    exchange(engine, true);
+    if (engine->model.import_data(engine->model.context, engine->data))
+        engine->next_window = engine->window + 1;
     run_stage(engine, 1);
     find_next_window(engine);
     exchange(engine, false);
@@ -130,19 +192,19 @@ static void run_window(Engine *engine) {
 
 EngineEnding engine_run(Engine *engine, uint64_t limit_ps) {
     Transport *transport = engine->transport;
+    engine->limit_window = limit_ps / engine->model.window_ps;
     for (uint64_t round = 0;; round++) {
         if (round % WINDOWS_BETWEEN_POLLS == 0 && transport->stop_requested)
             engine->stopped = transport->stop_requested(transport);
         run_window(engine);
         if (engine->stopped)
             return ENGINE_STOPPED;
-        if (engine->halted)
+        if (engine->halt_window <= engine->window)
             return ENGINE_HALTED;
         if (engine->next_window == ENGINE_NEVER)
             return ENGINE_QUIET;
-        engine->window = engine->next_window;
-        engine->window_start = engine->window * engine->model.window_ps;
-        if (engine->window_start > limit_ps)
+        enter_window(engine, engine->next_window);
+        if (engine->window > engine->limit_window)
             return ENGINE_PAST_LIMIT;
     }
 }

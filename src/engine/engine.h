@@ -6,6 +6,9 @@
 //
 // A component gets a window's messages in the order of time, source, and the source's order of sending. Nothing that
 // it sees depends on which rank runs what.
+//
+// A component of the first stage that nothing can reach may run ahead of the others. That is the work which a rank does
+// while its batches travel.
 #pragma once
 
 #include "base/divisor.h"
@@ -29,6 +32,10 @@ typedef struct EngineModel {
     // Told that a component will run after `distance` others, 2 and then 1, so that it can fetch its state ahead.
     void (*anticipate)(void *context, uint32_t component, int distance);
 
+    // Asked after a component of the first stage has run. True promises that until it runs again, no component sends
+    // it a message, none is on its way from another rank, and `import_data` does not concern it. May be NULL.
+    bool (*is_out_of_reach)(void *context, uint32_t component);
+
     // Data that rides on the exchange after the first stage. `export_data` appends to out[rank]; `import_data` gets
     // what each other rank appended, is called on a lone rank too, and returns true to ask for another window.
     void (*export_data)(void *context, Bytes *out);
@@ -43,19 +50,27 @@ typedef struct Parcel {
     uint32_t target, window; // the low bits of the window are enough to find the bucket
 } Parcel;
 
+typedef struct ComponentClock {
+    uint64_t wake;   // a component's next event of its own
+    uint64_t window; // the last that it has run
+    bool is_out_of_reach;
+} ComponentClock;
+
 typedef struct Engine {
     EngineModel model;
     Transport *transport;
     int rank;
     Divisor window_ps;
-    uint64_t window, window_start;
-    uint64_t next_window; // the earliest in which something is known to happen
-    bool halted, stopped;
+    uint64_t window, window_start; // of the component that is running
+    uint64_t next_window;          // the earliest in which something is known to happen
+    uint64_t halt_window, limit_window;
+    bool stopped, announced;
     Calendar calendar;
-    uint64_t *wake;       // each component's next event of its own
-    VEC(uint32_t) own[2]; // this rank's components in each stage
-    VEC(uint32_t) busy;   // those of a stage that have work in this window
-    Bytes *out, *in, *data;
+    ComponentClock *clocks; // of each component
+    VEC(uint32_t) own[2];   // this rank's components in each stage
+    VEC(uint32_t) busy;     // those of a stage that have work in this window
+    size_t turn;            // among own[0], to run ahead
+    Bytes *out, *travelling, *in, *data;
 } Engine;
 
 void engine_init(Engine *engine, const EngineModel *model, Transport *transport);
@@ -66,7 +81,12 @@ EngineEnding engine_run(Engine *engine, uint64_t limit_ps);
 
 // Ends the run on every rank once the window is over.
 static inline void engine_halt(Engine *engine) {
-    engine->halted = true;
+    engine->halt_window = MIN(engine->halt_window, engine->window);
+}
+
+// Sets `announced`: here at once, and on the other ranks when they get what has been sent so far.
+static inline void engine_announce(Engine *engine) {
+    engine->announced = true;
 }
 
 // For a sender that knows how many windows ahead `time` lies.

@@ -191,7 +191,7 @@ static void gather_pages(Transport *transport, Region *region) {
         out[0].count = 0;
         for (uint64_t at = start + (uint64_t)transport->rank * HOME_PAGE_BYTES; transport->rank && at < end; at += turn)
             bytes_append(&out[0], region->data + at, MIN(HOME_PAGE_BYTES, end - at));
-        transport->exchange(transport, out, in);
+        transport->exchange(transport, out, in, NULL);
         for (uint64_t at = start; transport->rank == 0 && at < end; at += HOME_PAGE_BYTES) {
             int home = region_home(region, region->address + at, transport->size);
             if (home != 0)

@@ -265,4 +265,6 @@ void dispatcher_run(Dispatcher *dispatcher, uint64_t start, const Message *messa
     for (size_t i = 0; i < count; i++)
         end_cta(dispatcher, message_source(messages[i]), message_detail(messages[i]),
                 start + message_offset(messages[i]));
+    if (dispatcher->placed == dispatcher->bound->view.cta_count)
+        engine_announce(&dispatcher->launch->engine);
 }

@@ -87,6 +87,15 @@ static void anticipate(void *context, uint32_t component, int distance) {
         sm_anticipate(gpu->sms[component], distance);
 }
 
+static bool is_out_of_reach(void *context, uint32_t component) {
+    return sm_is_out_of_reach(((const Gpu *)context)->sms[component]);
+}
+
+// Values and the timeline's samples are taken at each window's end, and the SMs of a cluster write to each other.
+static bool sms_may_run_ahead(const Gpu *gpu) {
+    return !gpu->launch.source->commit_values && !gpu->recording && gpu->launch.occupancy.cluster_ctas == 1;
+}
+
 static void export_values(void *context, Bytes *out) {
     IsaSource *source = ((Gpu *)context)->launch.source;
     if (source->export_values)
@@ -150,6 +159,7 @@ static void begin(Gpu *gpu) {
                          .window_ps = window_ps(launch),
                          .run = run_component,
                          .anticipate = anticipate,
+                         .is_out_of_reach = sms_may_run_ahead(gpu) ? is_out_of_reach : NULL,
                          .export_data = export_values,
                          .import_data = commit_values};
     engine_init(&launch->engine, &model, gpu->transport);

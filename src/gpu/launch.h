@@ -31,11 +31,16 @@ typedef struct Launch {
 
     // The first that an SM of this rank met.
     struct {
-        uint64_t order; // cycle * ENGINE_MAX_COMPONENTS + SM
+        uint64_t order;
         const char *status;
         Diag diag;
     } fault;
 } Launch;
+
+// Of several faults the earliest is reported, so it does not matter which components have run ahead.
+static inline uint64_t launch_fault_order(uint64_t cycle, uint32_t component) {
+    return cycle * ENGINE_MAX_COMPONENTS + component;
+}
 
 static inline uint64_t clock_period_ps(double mhz) {
     return (uint64_t)llround(1e6 / mhz);

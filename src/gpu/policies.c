@@ -59,9 +59,9 @@ void policies_bind(Launch *launch) {
     }
 }
 
-void policy_fail(const BoundPolicy *bound, uint64_t order, const char *status, const char *format, ...) {
+void policy_fail(const BoundPolicy *bound, uint32_t component, const char *status, const char *format, ...) {
     Launch *launch = bound->launch;
-    order += UINT64_C(1) << 63;
+    uint64_t order = launch_fault_order(divisor_divide(launch->cycle_ps, launch->engine.window_start), component);
     engine_halt(&launch->engine);
     if (launch->fault.status && launch->fault.order <= order)
         return;

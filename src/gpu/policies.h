@@ -17,8 +17,8 @@ typedef struct BoundPolicy {
 // Once the launch has its occupancy.
 void policies_bind(struct Launch *launch);
 
-// Halts the launch with a message that names the policy. A fault of the kernel comes first, and then the least `order`.
-void policy_fail(const BoundPolicy *bound, uint64_t order, const char *status, const char *format, ...)
+// Halts the launch with a message that names the policy. It counts as a fault at the start of the window.
+void policy_fail(const BoundPolicy *bound, uint32_t component, const char *status, const char *format, ...)
     PRINTF_LIKE(4, 5);
 
 // A cache's replacement policy, unless that is the built-in least recently used.

@@ -1,5 +1,7 @@
 #include "support/threads.h"
 
+#include "base/random.h"
+
 #include <pthread.h>
 
 typedef struct Group {
@@ -12,11 +14,15 @@ typedef struct Group {
 typedef struct Rank {
     Transport transport;
     Group *group;
+    Random random;
     pthread_t thread;
 } Rank;
 
-static void exchange(Transport *transport, const Bytes *out, Bytes *in) {
+// Each rank does a share of its errand that changes from one exchange to the next, as it would under MPI.
+static void exchange(Transport *transport, const Bytes *out, Bytes *in, const TransportErrand *errand) {
     Group *group = ((Rank *)transport)->group;
+    for (uint64_t pieces = random_below(&((Rank *)transport)->random, 4); errand && pieces; pieces--)
+        errand->run(errand->context);
     group->outboxes[transport->rank] = out;
     pthread_barrier_wait(&group->barrier);
     for (int peer = 0; peer < transport->size; peer++) {
@@ -40,7 +46,9 @@ void threads_run(int rank_count, void (*body)(Transport *transport, void *contex
     Rank *ranks = xcalloc((size_t)rank_count, sizeof *ranks);
     pthread_barrier_init(&group.barrier, NULL, (unsigned)rank_count);
     for (int i = 0; i < rank_count; i++) {
-        ranks[i] = (Rank){.transport = {.rank = i, .size = rank_count, .exchange = exchange}, .group = &group};
+        ranks[i] = (Rank){.transport = {.rank = i, .size = rank_count, .exchange = exchange},
+                          .group = &group,
+                          .random = {(uint64_t)i}};
         pthread_create(&ranks[i].thread, NULL, run_rank, &ranks[i]);
     }
     for (int i = 0; i < rank_count; i++)

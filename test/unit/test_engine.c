@@ -16,6 +16,8 @@ typedef struct Component {
 typedef struct World {
     uint32_t count, first_stage_count;
     uint64_t window_ps, limit_ps, halt_after;
+    bool has_requests, may_run_ahead; // with requests, the second stage only answers the first
+    uint64_t last_windows[MOST_RANKS], overtaken[MOST_RANKS];
     int rank_of[MOST_COMPONENTS];
     Component components[MOST_COMPONENTS];
     EngineEnding endings[MOST_RANKS];
@@ -24,6 +26,7 @@ typedef struct World {
 typedef struct Part {
     World *world;
     Engine engine;
+    uint64_t latest_start;
 } Part;
 
 // Delays are mostly a few ties, and now and then several laps of the calendar.
@@ -70,6 +73,41 @@ static uint64_t run(void *context, uint32_t index, uint64_t start, const Message
     return self->alarm;
 }
 
+// Of the first stage: wakes every few windows, and now and then makes a request. Of the second: answers.
+static uint64_t request_or_answer(void *context, uint32_t index, uint64_t start, const Message *messages,
+                                  size_t count) {
+    Part *part = context;
+    World *world = part->world;
+    Component *self = &world->components[index];
+    world->overtaken[part->engine.rank] += start < part->latest_start;
+    part->latest_start = MAX(part->latest_start, start);
+    for (size_t i = 0; i < count; i++) {
+        receive(self, messages[i], start + message_offset(messages[i]));
+        uint64_t time = self->last_time + world->window_ps + self->history % (2 * world->window_ps);
+        if (index >= world->first_stage_count)
+            engine_send(&part->engine, message_source(messages[i]), time,
+                        message_make(index, 7, 200, time << 16 | self->sent++));
+    }
+    if (index >= world->first_stage_count)
+        return ENGINE_NEVER;
+    if (self->alarm >= start + world->window_ps)
+        return self->alarm;
+    self->history = random_at(self->history ^ start);
+    if (self->history % 4 == 0) {
+        uint32_t target = world->first_stage_count + self->history / 4 % (world->count - world->first_stage_count);
+        engine_send(&part->engine, target, start, message_make(index, 7, 200, start << 16 | self->sent++));
+    } else if (self->sent >= world->halt_after) {
+        engine_halt(&part->engine);
+    }
+    self->alarm = self->sent < SENDS / 3 ? start + world->window_ps * (1 + self->history % 3) : ENGINE_NEVER;
+    return self->alarm;
+}
+
+static bool awaits_nothing(void *context, uint32_t index) {
+    const Component *self = &((Part *)context)->world->components[index];
+    return self->sent == self->received;
+}
+
 static void export_nothing(void *context, Bytes *out) {
     (void)context;
     (void)out;
@@ -84,14 +122,22 @@ static bool import_nothing(void *context, const Bytes *in) {
 static void run_rank(Transport *transport, void *context) {
     World *world = context;
     Part part = {.world = world};
-    EngineModel model = {&part, world->count, world->first_stage_count, world->rank_of, world->window_ps,
-                         run,   NULL,         export_nothing,           import_nothing};
+    EngineModel model = {.context = &part,
+                         .component_count = world->count,
+                         .first_stage_count = world->first_stage_count,
+                         .rank_of = world->rank_of,
+                         .window_ps = world->window_ps,
+                         .run = world->has_requests ? request_or_answer : run,
+                         .is_out_of_reach = world->may_run_ahead ? awaits_nothing : NULL,
+                         .export_data = export_nothing,
+                         .import_data = import_nothing};
     engine_init(&part.engine, &model, transport);
     world->endings[transport->rank] = engine_run(&part.engine, world->limit_ps);
+    world->last_windows[transport->rank] = part.engine.window;
     engine_free(&part.engine);
 }
 
-static World simulate(uint64_t seed, int rank_count, uint64_t limit_windows, uint64_t halt_after) {
+static World make_world(uint64_t seed, int rank_count, uint64_t limit_windows, uint64_t halt_after) {
     Random random = {seed};
     World world = {.count = 2 + (uint32_t)random_below(&random, MOST_COMPONENTS - 1), .halt_after = halt_after};
     world.first_stage_count = 1 + (uint32_t)random_below(&random, world.count - 1);
@@ -101,6 +147,11 @@ static World simulate(uint64_t seed, int rank_count, uint64_t limit_windows, uin
         world.components[i].random.state = random_next(&random);
         world.rank_of[i] = (int)random_below(&random, (uint64_t)rank_count);
     }
+    return world;
+}
+
+static World simulate(uint64_t seed, int rank_count, uint64_t limit_windows, uint64_t halt_after) {
+    World world = make_world(seed, rank_count, limit_windows, halt_after);
     threads_run(rank_count, run_rank, &world);
     return world;
 }
@@ -136,6 +187,32 @@ static void a_halt_ends_every_rank_alike(void) {
         check_on_any_ranks(seed, 0, 30, ENGINE_HALTED);
 }
 
+static void check_running_ahead(uint64_t limit_windows, uint64_t halt_after, EngineEnding ending) {
+    uint64_t overtaken[2] = {0};
+    for (uint64_t seed = 0; seed < 2 * MOST_RANKS; seed++) {
+        int rank_count = 1 + (int)(seed % MOST_RANKS);
+        World in_step = make_world(seed, 1, limit_windows, halt_after);
+        World ahead = make_world(seed, rank_count, limit_windows, halt_after);
+        in_step.has_requests = ahead.has_requests = ahead.may_run_ahead = true;
+        threads_run(1, run_rank, &in_step);
+        threads_run(rank_count, run_rank, &ahead);
+        for (uint32_t i = 0; ending != ENGINE_HALTED && i < ahead.count; i++)
+            CU_ASSERT_EQUAL(ahead.components[i].history, in_step.components[i].history);
+        for (int rank = 0; rank < rank_count; rank++) {
+            CU_ASSERT_EQUAL(ahead.endings[rank], ending);
+            CU_ASSERT(ending != ENGINE_HALTED || ahead.last_windows[rank] == in_step.last_windows[0]);
+            overtaken[rank_count > 1] += ahead.overtaken[rank];
+        }
+    }
+    CU_ASSERT(overtaken[0] > 0 && overtaken[1] > 0);
+}
+
+static void running_ahead_changes_nothing(void) {
+    check_running_ahead(0, UINT64_MAX, ENGINE_QUIET);
+    check_running_ahead(40, UINT64_MAX, ENGINE_PAST_LIMIT);
+    check_running_ahead(0, 10, ENGINE_HALTED);
+}
+
 static void sorting_is_stable_at_every_size(void) {
     Random random = {1};
     for (size_t count = 0; count < 3000; count += 1 + count / 2) {
@@ -167,5 +244,5 @@ static void division_by_a_reciprocal_is_exact(void) {
 }
 
 UNIT_MAIN(UNIT(every_message_arrives_once_and_in_order), UNIT(a_limit_ends_every_rank_alike),
-          UNIT(a_halt_ends_every_rank_alike), UNIT(sorting_is_stable_at_every_size),
-          UNIT(division_by_a_reciprocal_is_exact))
+          UNIT(a_halt_ends_every_rank_alike), UNIT(running_ahead_changes_nothing),
+          UNIT(sorting_is_stable_at_every_size), UNIT(division_by_a_reciprocal_is_exact))

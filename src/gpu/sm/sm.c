@@ -224,6 +224,16 @@ void sm_anticipate(const Sm *sm, int distance) {
         prefetch_bytes(warp, sizeof *warp);
 }
 
+bool sm_is_out_of_reach(const Sm *sm) {
+    if (!sm->is_started)
+        return false;
+    for (const Port *port = sm->ports; port < sm->ports + PORT_COUNT; port++)
+        if (port->timed < port->sent)
+            return false;
+    // The dispatcher announces that it has dealt the last CTA. Agents are sent theirs while their slots are taken.
+    return sm->launch->engine.announced || (sm->resident_ctas == sm->slot_count && !sm->launch->software);
+}
+
 uint64_t sm_run(Sm *sm, uint64_t window_start, const Message *messages, size_t count) {
     if (UNLIKELY(!sm->is_started)) {
         if (!count)

@@ -88,7 +88,7 @@ void waiter_notify(Sm *sm, Waiter waiter, Cycle time) {
 
 Diag *sm_fault(Sm *sm, const char *status) {
     Launch *launch = sm->launch;
-    uint64_t order = (sm->epoch + (uint64_t)sm->now) * ENGINE_MAX_COMPONENTS + sm->number;
+    uint64_t order = launch_fault_order(sm->epoch + (uint64_t)sm->now, sm->number);
     sm->is_halted = true;
     engine_halt(&launch->engine);
     if (launch->fault.status && launch->fault.order <= order)
