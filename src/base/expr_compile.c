@@ -56,8 +56,8 @@ static bool fail(const Compiler *compiler, const char *problem) {
 }
 
 static void skip_space(Compiler *compiler) {
-    while (isspace((unsigned char)*compiler->at))
-        compiler->at++;
+    while (isspace((unsigned char)*compiler->at) || strncmp(compiler->at, NO_BREAK_SPACE, 2) == 0)
+        compiler->at += *compiler->at == *NO_BREAK_SPACE ? 2 : 1;
 }
 
 static bool accept(Compiler *compiler, const char *spelling) {

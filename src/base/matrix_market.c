@@ -77,7 +77,7 @@ static bool take_value(Reader *reader, double *value) {
 // %%MatrixMarket matrix coordinate FIELD SYMMETRY
 static bool read_banner(Reader *reader) {
     Diag *diag = reader->diag;
-    reader->at += strncmp(reader->at, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    reader->at += strncmp(reader->at, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     if (!take_word(reader, "%%MatrixMarket") || !take_word(reader, "matrix"))
         return diag_error(diag, reader->where,
                           "this does not begin with `%%%%MatrixMarket matrix`; give a Matrix Market file as plain "
@@ -86,7 +86,8 @@ static bool read_banner(Reader *reader) {
         return diag_error(diag, reader->where,
                           "the format is not `coordinate`; save the matrix as sparse, or a dense one as .npy");
     reader->is_pattern = take_word(reader, "pattern");
-    if (!reader->is_pattern && !take_word(reader, "real") && !take_word(reader, "integer"))
+    if (!reader->is_pattern && !take_word(reader, "real") && !take_word(reader, "integer") &&
+        !take_word(reader, "unsigned-integer")) // which SciPy writes
         return diag_error(diag, reader->where,
                           "the field is not real, integer or pattern; of a complex matrix, save the real part");
     reader->mirror = take_word(reader, "symmetric") ? 1 : take_word(reader, "skew-symmetric") ? -1 : 0;

@@ -5,6 +5,9 @@
 
 #include <stdarg.h>
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define NO_BREAK_SPACE "\xC2\xA0" // which comes with text that is copied from a web page
+
 typedef VEC(char) Text;
 
 void text_append(Text *text, const char *data, size_t length);

@@ -6,9 +6,6 @@
 #include <errno.h>
 #include <iconv.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-#define NO_BREAK_SPACE "\xC2\xA0" // what text that is copied from a web page is indented with
-
 static ConfigCursor *cursor_of(ConfigLexer *lexer) {
     return &lexer->cursors[lexer->depth - 1];
 }

@@ -85,6 +85,8 @@ static void skip_blanks(Lexer *lexer) {
         } else if (rest_of_line_is_skipped(lexer)) {
             while (lexer->at < lexer->end && !at_line_end(lexer))
                 lexer->at++;
+        } else if (c == *NO_BREAK_SPACE && looking_at(lexer, NO_BREAK_SPACE)) {
+            lexer->at += 2;
         } else if (c == '/' && ahead(lexer, 1) == '*') {
             skip_block_comment(lexer);
         } else {
@@ -218,12 +220,13 @@ void lexer_start(Lexer *lexer, const char *file, const char *text, size_t length
         length--;
     *lexer = (Lexer){.token.line = 1, .begin = text, .at = text, .end = text + length, .file = file, .line = 1};
     lexer->diag = diag;
-    if (looking_at(lexer, "\xEF\xBB\xBF"))
+    if (looking_at(lexer, BYTE_ORDER_MARK))
         lexer->at += 3;
     if (looking_at(lexer, "\xFF\xFE") || looking_at(lexer, "\xFE\xFF"))
         lexer_fail(lexer, 1, "the file is in UTF-16; save it as UTF-8");
     if (looking_at(lexer, "\177ELF"))
-        lexer_fail(lexer, 1, "this is a binary, not PTX; compile with nvcc -ptx, or extract it with cuobjdump -ptx");
+        lexer_fail(lexer, 1,
+                   "this is a binary, not PTX; compile with nvcc -ptx, or extract it with cuobjdump -xptx all");
     advance(lexer);
 }
 

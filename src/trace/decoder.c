@@ -230,7 +230,7 @@ bool decoder_add_line(Decoder *decoder, char *line, size_t length) {
     line[length] = '\0';
     Fields fields = {line};
     if (UNLIKELY(!decoder->line++))
-        fields_accept(&fields, "\xEF\xBB\xBF");
+        fields_accept(&fields, BYTE_ORDER_MARK);
     if (!fields_skip_blanks(&fields))
         return true;
     if (LIKELY(decoder->lines_left)) {

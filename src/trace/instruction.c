@@ -43,11 +43,13 @@ static bool has(const TraceInstruction *instruction, const char *modifier) {
     return trace_has_modifier(instruction, modifier);
 }
 
-// The first modifier such as 64, U8, S16 or F64, in bytes.
+// The first modifier such as 64, U8, S16, F64 or F32x4, in bytes.
 static uint8_t size_of(const TraceInstruction *instruction) {
     EACH_MODIFIER (dot, instruction) {
         char *end;
-        unsigned long bits = strtoul(dot + 1 + (dot[1] == 'U' || dot[1] == 'S' || dot[1] == 'F'), &end, 10);
+        unsigned long bits = strtoul(dot + 1 + strspn(dot + 1, "USBF"), &end, 10);
+        if (*end == 'x' && instruction->role == ROLE_ATOMIC)
+            bits *= strtoul(end + 1, &end, 10);
         if ((*end == '.' || !*end) && bits >= 8 && bits <= 128 && !(bits & (bits - 1)))
             return (uint8_t)(bits / 8);
     }

@@ -18,6 +18,12 @@ static bool read_copy(Fields *fields, TraceCommand *command, Diag *diag) {
            diag_error(diag, command->where, "this copy is malformed; write MemcpyHtoD,0xADDRESS,BYTES");
 }
 
+// Accel-Sim ignores any line that does not begin with `kernel`, so users leave a launch out by commenting it.
+static bool names_a_launch(const char *line) {
+    bool is_comment = *line == '#' || strncmp(line, "//", 2) == 0;
+    return !is_comment && (strncmp(line, "kernel", strlen("kernel")) == 0 || strstr(line, ".trace"));
+}
+
 static bool read_commands(Arena *arena, const char *path, char *text, TraceList *list, Diag *diag) {
     VEC(TraceCommand) commands = {0};
     bool sound = true;
@@ -26,11 +32,11 @@ static bool read_commands(Arena *arena, const char *path, char *text, TraceList 
         for (size_t end = strlen(line); end && (line[end - 1] == '\r' || fields_is_blank(line[end - 1]));)
             line[--end] = '\0';
         Fields fields = {line};
-        fields_accept(&fields, "\xEF\xBB\xBF");
+        fields_accept(&fields, BYTE_ORDER_MARK);
         TraceCommand command = {.where = {path, number}};
         if (fields_accept(&fields, "MemcpyHtoD"))
             sound = read_copy(&fields, &command, diag);
-        else if (strncmp(fields.at, "kernel", strlen("kernel")) == 0 || strstr(fields.at, ".trace"))
+        else if (names_a_launch(fields.at))
             command.path = file_beside(arena, path, fields.at);
         else
             continue;

@@ -49,6 +49,11 @@ def test_a_matrix_means_what_its_file_says(sim, entries, field, symmetry, newlin
     assert points["useful_flops"][0] == 2 * len(stored)
 
 
+def test_a_matrix_of_unsigned_integers_as_scipy_writes_it(sim):
+    sim.simulate(product(sim.write("a.mtx", BANNER + "unsigned-integer symmetric\n2 2 1\n2 1 7\n")))
+    assert list(sim.array("y.npy")[:2]) == [14, 7]
+
+
 @pytest.mark.parametrize("text, line, words", [
     (b"\x1f\x8b\x08\x00", 1, "unpack a .gz"), ("", 1, "does not begin with"),
     ("%%MatrixMarket matrix array real general\n1 1\n1\n", 1, "not `coordinate`"),

@@ -60,6 +60,14 @@ def test_an_access_goes_to_its_space_with_the_width_of_its_opcode(sim):
     assert list(table["l2_atomic_sectors"]) == [0, 0, 0, 0, 0, 4]
 
 
+def test_a_vector_atomic_writes_a_register_for_each_element(sim):
+    def chain(form):
+        return lone(*(line for i in range(5) for line in (
+            f"1 R{8 + 4 * i} ATOMG.E.ADD.{form}.RN 2 R2 R4 4 1 {BASE + 512 * i:#x} 16", f"1 R1 MOV 1 R{11 + 4 * i} 0")))
+    waits, overlaps = points(sim, chain("F32x4"), chain("BF16x2"))["cycles"]
+    assert waits - overlaps > 4 * 300
+
+
 def test_dependences_hold_across_branches_and_for_every_register_of_a_wide_result(sim):
     def chase(register):
         return lone(*(line for i in range(10) for line in (
@@ -134,6 +142,12 @@ def test_host_copies_warm_l2_and_a_range_picks_launches(sim):
     launches = sim.table("launches")
     assert list(launches["kernel"]) == ["k2", "k3"] * 2 and list(launches["site"]) == [1, 2] * 2
     assert list(launches["warp_instructions"]) == [28, 42] * 2
+
+
+def test_a_launch_that_is_commented_out_is_not_replayed(sim):
+    work = workload(sim, *(kernel(addition(count)) for count in (1, 2, 3)))
+    sim.write(work["trace"], "#kernel-1.traceg\r\n  // kernel-2.traceg\r\nkernel-3.traceg\r\n")
+    assert sim.simulate(config(work))["warp_instructions"][0] == 42
 
 
 def test_policies_use_the_recorded_addresses_and_ranks_change_nothing(sim):

@@ -43,6 +43,7 @@ static void values_are_exact(void) {
         {"0xFFFFFFFF + 010", "4294967305"},
         {"1.5 GiB", "1610612736.0"},
         {"2 * 48KiB + 1 kB", "99304"},
+        {"3" NO_BREAK_SPACE "KiB", "3072"},
         {"min(5, n, 3) + max(1)", "4"},
         {"pow(2, 62)", "4611686018427387904"},
         {"floor(2.5) + ceil(2.5) + abs(-1)", "6"},
