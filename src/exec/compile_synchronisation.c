@@ -1,7 +1,8 @@
 // Collectives, barriers, fences and whatever else acts on the machine.
 #include "exec/compiler.h"
 
-#include "exec/runtime.h"
+#include "exec/heap.h"
+#include "exec/print.h"
 #include "exec/sync.h"
 
 static Operand all_lanes(Compiler *compiler) {
@@ -117,20 +118,20 @@ static void compile_simple(Compiler *compiler, OpFunction *perform, IsaActionKin
     compiler_finish(compiler, &op);
 }
 
-static void compile_call(Compiler *compiler) {
-    const PtxInstruction *instruction = compiler->instruction;
-    const RuntimeFunction *function = runtime_function(compiler->code->program->module, instruction);
-    if (!function || instruction->groups[2].count != function->argument_count) {
-        compiler_accepts(compiler, "the function has no body, or other arguments than CUDA's own");
+// A call of any other function ends a run. The arguments are the sources, and any result the destination.
+static void compile_built_in(Compiler *compiler) {
+    static OpFunction *const FUNCTIONS[] = {[PTX_VPRINTF] = print_formatted,
+                                            [PTX_ASSERT_FAIL] = print_assertion,
+                                            [PTX_MALLOC] = heap_allocate,
+                                            [PTX_FREE] = heap_release};
+    PtxBuiltIn called = ptx_built_in(compiler->code->program->module, compiler->instruction);
+    if (!compiler_accepts(compiler, called ? NULL : "the function has no body") || !compiler->evaluated)
         return;
-    }
-    if (!compiler->evaluated)
-        return;
-    Op op = compiler_start(compiler, function->perform);
+    Op op = compiler_start(compiler, FUNCTIONS[called]);
     op.flags |= OP_KEEPS_LANES;
     compiler_add_group(compiler, &op, 2);
     compiler_add_destinations(compiler, &op);
-    compiler->code->prints |= function->perform == print_formatted;
+    compiler->code->prints |= called == PTX_VPRINTF;
     compiler_finish(compiler, &op);
 }
 
@@ -213,7 +214,7 @@ bool compile_synchronisation(Compiler *compiler) {
         compile_simple(compiler, sync_trap, ACTION_FAULT);
         return true;
     case PTX_OP_CALL:
-        compile_call(compiler);
+        compile_built_in(compiler);
         return true;
     case PTX_OP_PMEVENT:        // no counter listens
     case PTX_OP_GRIDDEPCONTROL: // launches never overlap

@@ -1,9 +1,10 @@
 #include "exec/device.h"
 
 #include "exec/fill.h"
+#include "exec/heap.h"
 #include "exec/launch.h"
 #include "exec/plan.h"
-#include "exec/runtime.h"
+#include "exec/print.h"
 
 // A larger buffer may be used sparsely, and huge pages would then cost the host all of it.
 enum { DENSE_BYTES = 1 << 30 };

@@ -1,7 +1,7 @@
 #include "exec/plan.h"
 
 #include "base/map.h"
-#include "exec/runtime.h"
+#include "exec/heap.h"
 
 #include <inttypes.h>
 
@@ -77,10 +77,8 @@ static bool place_regions(Plan *plan, Memory *memory, Diag *diag) {
 static const LowerProgram *first_user_of_heap(const Plan *plan) {
     VEC_EACH (site, &plan->sites)
         for (uint32_t i = 0; i < site->program->operation_count; i++) {
-            const PtxInstruction *instruction = &site->program->operations[i].instruction;
-            const RuntimeFunction *function =
-                instruction->opcode == PTX_OP_CALL ? runtime_function(site->program->module, instruction) : NULL;
-            if (function && (function->perform == heap_allocate || function->perform == heap_release))
+            PtxBuiltIn called = ptx_built_in(site->program->module, &site->program->operations[i].instruction);
+            if (called == PTX_MALLOC || called == PTX_FREE)
                 return site->program;
         }
     return NULL;

@@ -1,7 +1,7 @@
 // Decodes "ld.global.v4.f32" by its row of opcodes.h, once for each distinct spelling.
 #include "ptx/parser.h"
 
-enum { MOST_OPCODE_WORDS = 5, MOST_WORDS = 32 };
+enum { MOST_OPCODE_WORDS = 5, MOST_WORDS = 32, HOPPER = 90 };
 
 typedef struct Decoding {
     Parser *parser;
@@ -87,6 +87,13 @@ static Token apply_word(PtxInstruction *form, Token word) {
     return token_of("SHAPE");
 }
 
+static const char *refuse_word(const Decoding *decoding, const char *kind, Token word) {
+    const char *target = decoding->parser->module->target;
+    bool is_later = strtoul(target + strcspn(target, "0123456789"), NULL, 10) > HOPPER;
+    return arena_printf(&decoding->parser->scratch, "the %s .%.*s is not supported here%s", kind, TOKEN_TEXT(word),
+                        is_later ? "; the file is for a GPU after Hopper, so compile for sm_90a or older" : "");
+}
+
 static const char *add_modifier(Decoding *decoding, Token word) {
     Arena *arena = &decoding->parser->scratch;
     Token key = apply_word(decoding->form, usual_spelling(word, decoding->form->opcode));
@@ -99,7 +106,7 @@ static const char *add_modifier(Decoding *decoding, Token word) {
         decoding->used_choices |= bit;
         return NULL;
     }
-    return arena_printf(arena, "the modifier .%.*s is not supported here", TOKEN_TEXT(word));
+    return refuse_word(decoding, "modifier", word);
 }
 
 static const char *add_word(Decoding *decoding, Token word) {
@@ -112,7 +119,7 @@ static const char *add_word(Decoding *decoding, Token word) {
         return "it has too many types";
     form->types[form->type_count++] = type;
     if (!is_listed(token_of(types + 2), " ", &word))
-        return arena_printf(&decoding->parser->scratch, "the type .%.*s is not supported here", TOKEN_TEXT(word));
+        return refuse_word(decoding, "type", word);
     return NULL;
 }
 

@@ -194,8 +194,14 @@ const PtxVariable *ptx_find_variable(const PtxModule *module, const char *name, 
 // Sets reached[f] for the kernel and each function that it can call, directly or through a pointer.
 void ptx_mark_reachable(const PtxModule *module, const PtxFunction *kernel, bool *reached);
 
+// The functions that CUDA gives to kernels.
+typedef enum PtxBuiltIn { PTX_NO_BUILT_IN, PTX_VPRINTF, PTX_ASSERT_FAIL, PTX_MALLOC, PTX_FREE } PtxBuiltIn;
+
+// Which of them the instruction calls, if any.
+PtxBuiltIn ptx_built_in(const PtxModule *module, const PtxInstruction *instruction);
+
 // Whether the kernel can run. If not, adds a message for each unsupported instruction that it can reach, and for each
-// call of a function that has no body and is not one of vprintf, __assertfail, malloc and free.
+// call of a function that has no body and is not built in.
 bool ptx_check_kernel(const PtxModule *module, const PtxFunction *kernel, Diag *diag);
 
 // Appends the opcode with its modifiers, such as "ld.global.v4.f32".

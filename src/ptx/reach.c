@@ -48,15 +48,28 @@ void ptx_mark_reachable(const PtxModule *module, const PtxFunction *kernel, bool
     VEC_FREE(&reach.order);
 }
 
-static bool is_built_in(const PtxFunction *function) {
+PtxBuiltIn ptx_built_in(const PtxModule *module, const PtxInstruction *instruction) {
     static const struct {
         const char *name;
         uint32_t parameters, results;
-    } known[] = {{"vprintf", 2, 1}, {"__assertfail", 5, 0}, {"malloc", 1, 1}, {"free", 1, 0}};
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (!strcmp(function->name, known[i].name))
-            return function->parameter_count == known[i].parameters && function->result_count <= known[i].results;
-    return false;
+    } known[] = {[PTX_VPRINTF] = {"vprintf", 2, 1},
+                 [PTX_ASSERT_FAIL] = {"__assertfail", 5, 0},
+                 [PTX_MALLOC] = {"malloc", 1, 1},
+                 [PTX_FREE] = {"free", 1, 0}};
+    if (instruction->opcode != PTX_OP_CALL || ptx_group(instruction, 1)->kind != PTX_OPERAND_FUNCTION)
+        return PTX_NO_BUILT_IN;
+    const PtxFunction *callee = &module->functions[ptx_group(instruction, 1)->index];
+    for (size_t i = PTX_VPRINTF; !callee->has_body && i < COUNT_OF(known); i++)
+        if (!strcmp(callee->name, known[i].name) && callee->parameter_count == known[i].parameters &&
+            callee->result_count <= known[i].results)
+            return (PtxBuiltIn)i;
+    return PTX_NO_BUILT_IN;
+}
+
+// cudaLaunchDevice, cudaGetParameterBuffer, __cudaCDP2LaunchDeviceV2 and so on.
+static bool is_device_runtime(const char *name) {
+    name += strspn(name, "_");
+    return !strncmp(name, "cuda", 4) && name[4] >= 'A' && name[4] <= 'Z';
 }
 
 static void check_call(const PtxModule *module, const PtxInstruction *call, Diag *diag) {
@@ -67,7 +80,12 @@ static void check_call(const PtxModule *module, const PtxInstruction *call, Diag
     Location where = {module->file, call->line};
     if (callee->is_entry)
         diag_error(diag, where, "call: '%s' is a kernel, and only a launch can start it", callee->name);
-    else if (!callee->has_body && !is_built_in(callee))
+    else if (!callee->has_body && is_device_runtime(callee->name))
+        diag_error(
+            diag, where,
+            "call: '%s' is of CUDA's device runtime, which is not supported; launch every kernel from the config",
+            callee->name);
+    else if (!callee->has_body && !ptx_built_in(module, call))
         diag_error(diag, where, "call: '%s' has no body in this file; link the code that defines it into the PTX",
                    callee->name);
     else if (call->groups[2].count != callee->parameter_count || call->groups[0].count > callee->result_count)

@@ -162,6 +162,21 @@ static void only_what_a_kernel_reaches_is_judged(void) {
     ptx_free(module);
 }
 
+static void refusals_say_what_to_do(void) {
+    static const char *const cases[][2] = {
+        {HEADER ".extern .func __cudaCDP2LaunchDeviceV2(); .entry k() { call __cudaCDP2LaunchDeviceV2; }",
+         "launch every kernel from the config"},
+        {".version 8.8 .target sm_100a .entry k() { .reg .b64 d; add.f32x2 d, d, d; }", "compile for sm_90a"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        PtxModule *module = parse(cases[i][0]);
+        Diag diag = {0};
+        CU_ASSERT(!ptx_check_kernel(module, &module->functions[module->function_count - 1], &diag));
+        assert_mentions(&diag, cases[i][1]);
+        diag_free(&diag);
+        ptx_free(module);
+    }
+}
+
 static void kernels_go_by_their_source_names(void) {
     PtxModule *module = parse(HEADER ".entry _Z5saxpyifPf() {}\n.entry _ZN4blas5scaleIfLi4EEEvPT_() {}\n"
                                      ".entry _ZN4blas5scaleIjLi2EEEvPT_() {}\n.entry _ZN12_GLOBAL__N_14hideEv() {}\n");
@@ -237,7 +252,7 @@ static void generate(Text *text, Random *choices, Random *spacing) {
                                         "mov.b64`{`%r6`,`_`}`,`%d2`;",
                                         "cp.async.bulk.prefetch.tensor.2d.L2.global`[`%d1`,`{`%r1`,`7`}`]`;",
                                         ".loc 1 2 3 ret`;"};
-    static const char *const blanks[] = {" ", "\t", "\r\n", "\n\n", "/* ; } */", " // \" {\n", ""};
+    static const char *const blanks[] = {" ", "\t", "\r\n", NO_BREAK_SPACE, "\n\n", "/* ; } */", " // \" {\n", ""};
     text_printf(text, "%s%s", spacing ? "\xEF\xBB\xBF" : "", HEADER KERNEL_START);
     for (int i = 0; i < 12; i++)
         for (const char *at = lines[random_below(choices, COUNT_OF(lines))]; *at; at++)
@@ -304,6 +319,6 @@ static void damage_gives_a_sound_module_or_one_message(void) {
 UNIT_MAIN(UNIT(operands_are_flat_with_destinations_first), UNIT(constants_take_their_operand_type),
           UNIT(scopes_hide_registers_and_labels), UNIT(variables_keep_their_values_and_addresses),
           UNIT(headers_give_layout_and_bounds), UNIT(nothing_unknown_is_ignored),
-          UNIT(only_what_a_kernel_reaches_is_judged), UNIT(kernels_go_by_their_source_names),
-          UNIT(bad_text_gets_one_located_message), UNIT(spacing_changes_nothing),
-          UNIT(damage_gives_a_sound_module_or_one_message))
+          UNIT(only_what_a_kernel_reaches_is_judged), UNIT(refusals_say_what_to_do),
+          UNIT(kernels_go_by_their_source_names), UNIT(bad_text_gets_one_located_message),
+          UNIT(spacing_changes_nothing), UNIT(damage_gives_a_sound_module_or_one_message))
