@@ -108,13 +108,14 @@ static bool evaluate_number(const WorkloadField *form, const PtxParameter *param
     return sim_encode(form->value, scope, what, type, &field->bits, diag);
 }
 
+// A value past `most` becomes that, and stays one that tensor_map_check refuses.
 static bool evaluate_list(ExprList list, ExprScope *scope, const char *what, int64_t most, uint64_t *values,
                           Diag *diag) {
     for (size_t i = 0; i < list.count; i++) {
         int64_t value;
-        if (!expr_integer(list.items[i], scope, what, 1, most, &value, diag))
+        if (!expr_integer(list.items[i], scope, what, 0, INT64_MAX, &value, diag))
             return false;
-        values[i] = (uint64_t)value;
+        values[i] = (uint64_t)MIN(value, most);
     }
     return true;
 }
@@ -123,14 +124,14 @@ static bool evaluate_geometry(const WorkloadTensorMap *form, ExprScope *scope, u
                               Diag *diag) {
     uint64_t box[TENSOR_MAP_MAX_RANK] = {0}, steps[TENSOR_MAP_MAX_RANK] = {1, 1, 1, 1, 1};
     int64_t swizzle = 0;
-    if (!evaluate_list(form->dims, scope, "dims", (int64_t)1 << 32, map->dims, diag) ||
-        !evaluate_list(form->box, scope, "box", 256, box, diag) ||
-        !evaluate_list(form->strides, scope, "strides", (int64_t)1 << 40, map->strides, diag) ||
-        !evaluate_list(form->element_strides, scope, "element_strides", 8, steps, diag) ||
-        (form->swizzle && !expr_integer(form->swizzle, scope, "swizzle", 0, 128, &swizzle, diag)))
+    if (!evaluate_list(form->dims, scope, "dims", INT64_MAX, map->dims, diag) ||
+        !evaluate_list(form->box, scope, "box", UINT32_MAX, box, diag) ||
+        !evaluate_list(form->strides, scope, "strides", INT64_MAX, map->strides, diag) ||
+        !evaluate_list(form->element_strides, scope, "element_strides", UINT8_MAX, steps, diag) ||
+        (form->swizzle && !expr_integer(form->swizzle, scope, "swizzle", 0, INT64_MAX, &swizzle, diag)))
         return false;
     map->rank = (uint8_t)form->dims.count;
-    map->swizzle = (uint8_t)swizzle;
+    map->swizzle = (uint8_t)MIN(swizzle, UINT8_MAX);
     map->fills_nan = form->fills_nan;
     uint64_t dense = element_bytes;
     for (unsigned i = 0; i < map->rank; i++) {
@@ -145,7 +146,7 @@ static bool evaluate_geometry(const WorkloadTensorMap *form, ExprScope *scope, u
 }
 
 static bool evaluate_tensor_map(const WorkloadField *form, const DeviceBuffer *buffer, ExprScope *scope,
-                                const DeviceField *field, TensorMap *map, Diag *diag) {
+                                DeviceField *field, SimArguments *arguments, Diag *diag) {
     static const uint8_t elements[DEVICE_TYPE_COUNT] = {
         [DEVICE_U8] = ELEMENT_U8,     [DEVICE_I8] = ELEMENT_U8,   [DEVICE_U16] = ELEMENT_U16,
         [DEVICE_I16] = ELEMENT_U16,   [DEVICE_U32] = ELEMENT_U32, [DEVICE_I32] = ELEMENT_S32,
@@ -153,6 +154,8 @@ static bool evaluate_tensor_map(const WorkloadField *form, const DeviceBuffer *b
         [DEVICE_BF16] = ELEMENT_BF16, [DEVICE_F32] = ELEMENT_F32, [DEVICE_F64] = ELEMENT_F64};
     if (form->tensor_map->is_tf32 && buffer->type != DEVICE_F32)
         return diag_error(diag, form->where, "a tf32 tensor map needs an f32 buffer; remove its `type`");
+    TensorMap *map = &arguments->tensor_maps.items[arguments->tensor_maps.count++];
+    field->tensor_map = map;
     // Buffers are aligned, so the offset stands in for the address in the check of alignment.
     *map = (TensorMap){.address = (uint64_t)field->buffer_offset,
                        .element = form->tensor_map->is_tf32 ? ELEMENT_TF32 : elements[buffer->type]};
@@ -160,8 +163,10 @@ static bool evaluate_tensor_map(const WorkloadField *form, const DeviceBuffer *b
     if (!evaluate_geometry(form->tensor_map, scope, element_bytes, map, diag))
         return false;
     const char *problem = tensor_map_check(map);
-    if (problem)
-        return diag_error(diag, form->where, "in the tensor map of `%s`: %s", buffer->name, problem);
+    if (problem) {
+        diag_error(&arguments->bad_maps, form->where, "in the tensor map of `%s`: %s", buffer->name, problem);
+        return true;
+    }
     return (map->address <= bytes && tensor_map_extent(map) <= bytes - map->address) ||
            diag_error(diag, form->where,
                       "the tensor map reaches beyond the %" PRIu64 " elements of `%s`; check its dims", buffer->count,
@@ -175,11 +180,7 @@ static bool evaluate_address(const WorkloadField *form, const DeviceBuffer *buff
                                      SIM_MAX_BUFFER_BYTES, &elements, diag))
         return false;
     field->buffer_offset = elements * device_type_bytes(buffer->type);
-    if (form->kind == FIELD_ADDRESS)
-        return true;
-    TensorMap *map = &arguments->tensor_maps.items[arguments->tensor_maps.count++];
-    field->tensor_map = map;
-    return evaluate_tensor_map(form, buffer, scope, field, map, diag);
+    return form->kind == FIELD_ADDRESS || evaluate_tensor_map(form, buffer, scope, field, arguments, diag);
 }
 
 bool sim_evaluate_arguments(const SimPoint *point, const WorkloadLaunch *launch, ExprScope *scope,
@@ -188,6 +189,7 @@ bool sim_evaluate_arguments(const SimPoint *point, const WorkloadLaunch *launch,
     if (!sim_lay_out_arguments(point, launch, kernel, arguments, diag))
         return false;
     arguments->tensor_maps.count = 0;
+    diag_free(&arguments->bad_maps);
     VEC_RESERVE(&arguments->tensor_maps, launch->field_count);
     DeviceField *field = arguments->fields.items;
     for (size_t i = 0; i < launch->argument_count; i++) {
@@ -207,4 +209,5 @@ bool sim_evaluate_arguments(const SimPoint *point, const WorkloadLaunch *launch,
 void sim_arguments_free(SimArguments *arguments) {
     VEC_FREE(&arguments->fields);
     VEC_FREE(&arguments->tensor_maps);
+    diag_free(&arguments->bad_maps);
 }

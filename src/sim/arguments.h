@@ -8,6 +8,7 @@
 typedef struct SimArguments {
     VEC(DeviceField) fields; // one for each WorkloadField, in order
     VEC(TensorMap) tensor_maps;
+    Diag bad_maps; // why the driver would refuse some of those, so that the kernel cannot launch
 } SimArguments;
 
 // Gives each field its parameter, offset and size, which no loop can change.

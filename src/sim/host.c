@@ -48,10 +48,10 @@ static bool evaluate_size(Host *host, const Expr *expr, const char *what, int64_
     return fits;
 }
 
-static bool evaluate_shape(Host *host, ExprList list, const char *what, uint32_t *shape) {
+static bool evaluate_shape(Host *host, ExprList list, const char *what, int64_t least, uint32_t *shape) {
     for (size_t i = 0; list.count && i < 3; i++) {
         shape[i] = 1;
-        if (i < list.count && !evaluate_size(host, list.items[i], what, 1, &shape[i]))
+        if (i < list.count && !evaluate_size(host, list.items[i], what, least, &shape[i]))
             return false;
     }
     return true;
@@ -85,9 +85,9 @@ static bool evaluate_flops(Host *host, const Expr *expr, double *flops) {
 static bool run_launch(Host *host, const WorkloadLaunch *form) {
     HostLaunch launch = {.form = form, .device.site = form->site, .timed = true};
     DeviceLaunch *device = &launch.device;
-    if (!evaluate_shape(host, form->grid, "grid", device->grid) ||
-        !evaluate_shape(host, form->block, "block", device->block) ||
-        !evaluate_shape(host, form->cluster, "cluster", device->cluster) ||
+    if (!evaluate_shape(host, form->grid, "grid", 0, device->grid) ||
+        !evaluate_shape(host, form->block, "block", 0, device->block) ||
+        !evaluate_shape(host, form->cluster, "cluster", 1, device->cluster) ||
         !evaluate_size(host, form->shared_bytes, "shared_bytes", 0, &device->dynamic_shared_bytes) ||
         !evaluate_flag(host, form->timed, "timed", &launch.timed) ||
         !evaluate_flag(host, form->warm_up, "warm_up", &launch.warms_up) ||

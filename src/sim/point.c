@@ -37,7 +37,12 @@ static bool on_any_rank(Transport *transport, bool holds) {
     return ranks > 0;
 }
 
-static bool keeps_directives(Attempt *attempt, const HostLaunch *launch) {
+static bool driver_accepts(Attempt *attempt, const HostLaunch *launch) {
+    const Diag *bad_maps = &attempt->host.arguments.bad_maps;
+    if (bad_maps->count) {
+        diag_error(&attempt->diag, (Location){0}, "%.*s", (int)bad_maps->text.count - 1, bad_maps->text.items);
+        return end(attempt, SIM_CANNOT_LAUNCH, "bad_tensor_map");
+    }
     const PtxFunction *kernel = attempt->host.point->sites[launch->form->site].program->kernel;
     const char *status = directives_check(kernel, &launch->device, launch->form->where, &attempt->diag);
     return !status || end(attempt, SIM_CANNOT_LAUNCH, status);
@@ -50,7 +55,7 @@ static bool simulate_launch(Host *host, const HostLaunch *launch) {
                                         [GPU_STOPPED] = SIM_STOPPED};
     Attempt *attempt = (Attempt *)host;
     bool is_recorded = host->point->recorded;
-    if (!is_recorded && !keeps_directives(attempt, launch))
+    if (!is_recorded && !driver_accepts(attempt, launch))
         return false;
     IsaSource *source =
         is_recorded ? recorded_source(host->point, launch->form->site) : device_launch(host->device, &launch->device);

@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 from echo import affine, buffer, echo, launch, workload
-from simulator import config
+from simulator import ROOT, config
 
 IDLE = launch("count_threads")
 
@@ -138,10 +138,26 @@ def test_nested_loops_sets_and_swaps(sim):
 
 
 def test_a_mistake_that_only_running_finds_is_a_row(sim):
-    loop = {"loop": "i", "count": 5, "until": "a[0] == 7", "launches": [{**IDLE, "grid": "2 - i"}]}
+    loop = {"loop": "i", "count": 5, "until": "a[0] == 7", "launches": [{**IDLE, "grid": "(i + 2) / 2"}]}
     sim.run(sim.write("case.cfg", config(workload([buffer("a")], loop))), status=None)
-    assert sim.runs[-1].status in (1, 2) and "case.cfg:2: grid is 2 - i = 0" in sim.runs[-1].err
+    assert sim.runs[-1].status in (1, 2) and "case.cfg:2: grid is (i + 2) / 2 = 1.5" in sim.runs[-1].err
     assert sim.table()["status"].tolist() == ["bad_input"]
+
+
+@pytest.mark.parametrize("key, status", [("grid", "bad_grid"), ("block", "bad_block")])
+def test_an_empty_launch_is_a_row(sim, key, status):
+    points = sim.simulate(config(workload([], {**IDLE, key: "64 // n"}), sweep={"params": {"n": [64, 128]}}))
+    assert points["status"].tolist() == ["ok", status] and f"its {key} is 0 x 1 x 1" in points["message"][1]
+
+
+def test_a_tensor_map_that_the_driver_refuses_is_a_row(sim):
+    boxes = "sweep.params.box=[ 64, 0, 3, 128, 512 ]"
+    sim.run(ROOT / "config/studies/triton.cfg", "--output", "results.h5", "--set", "params.n=256", "--set", boxes,
+            "--set", "where=bm == 64 && bn == 64", "--set", "workloads.matmul_tma.launches.0.args.0.box.0=box")
+    points = sim.table()
+    assert points["status"][points["workload"] == "matmul_tma"].tolist() == ["ok"] + ["bad_tensor_map"] * 4
+    causes = ["between 1 and 256", "multiple of 16 bytes", "swizzle", "between 1 and 256"]
+    assert all("triton.cfg:" in message and cause in message for cause, message in zip(causes, points["message"][-4:]))
 
 
 @pytest.mark.parametrize("contents, start", [({}, 5), ({"fill": 100}, 100), ({"values": [0]}, 0)])
