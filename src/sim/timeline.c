@@ -11,8 +11,13 @@
 // Together these keep the file below about 200 MB.
 enum { MOST_EVENTS = 1000000, MOST_LAUNCHES = 100000, MOST_SAMPLES = 100000, MOST_LAUNCH_SAMPLES = 512 };
 
-// The GPU is one process, and each SM another. A track's number sorts it by its kind.
-enum { GPU_PROCESS = 1, FIRST_SM_PROCESS = 2, TRACKS_OF_KIND = 1000000 };
+// The GPU is one process, and each SM another. A track is a thread, whose number sorts it by its kind and, as Perfetto
+// expects, is found in no other process.
+enum { GPU_PROCESS = 1, FIRST_SM_PROCESS = 2, TRACKS_OF_KIND = 1 << 16, TRACK_KINDS = TIMELINE_FULL + 1 };
+
+// Perfetto multiplies microseconds by 1000 and cuts off the fraction. A femtosecond more keeps it from losing a
+// nanosecond there, and then a slice that seems to overlap the one before.
+#define MICROSECONDS "%.3f000001"
 
 typedef struct Track {
     uint32_t process, number;
@@ -46,8 +51,8 @@ static double microseconds(const Timeline *timeline, uint64_t ps) {
 static void begin_slice(Timeline *timeline, Track track, uint64_t start_ps, uint64_t end_ps) {
     double start = microseconds(timeline, start_ps);
     text_printf(&timeline->events,
-                ",\n{\"ph\":\"X\",\"pid\":%u,\"tid\":%u,\"ts\":%.3f,\"dur\":%.3f,\"name\":", track.process,
-                track.number, start, microseconds(timeline, end_ps) - start);
+                ",\n{\"ph\":\"X\",\"pid\":%u,\"tid\":%u,\"ts\":" MICROSECONDS ",\"dur\":" MICROSECONDS ",\"name\":",
+                track.process, track.number, start, microseconds(timeline, end_ps) - start);
 }
 
 static bool is_new(Timeline *timeline, Track track) {
@@ -60,7 +65,8 @@ static Track track_of(Timeline *timeline, const TimelineEvent *event) {
                                          [TIMELINE_COPY] = "TMA copy",
                                          [TIMELINE_WAIT] = "Warp",
                                          [TIMELINE_FULL] = "Note"};
-    Track track = {FIRST_SM_PROCESS + event->sm, (event->kind + 1U) * TRACKS_OF_KIND + event->place};
+    Track track = {FIRST_SM_PROCESS + event->sm,
+                   (event->sm * TRACK_KINDS + event->kind + 1U) * TRACKS_OF_KIND + event->place};
     if (is_new(timeline, (Track){track.process, 0}))
         text_printf(&timeline->events,
                     ",\n{\"ph\":\"M\",\"pid\":%u,\"name\":\"process_name\",\"args\":{\"name\":\"SM %u\"}}",
@@ -163,8 +169,9 @@ static void write_rates(Timeline *timeline, const TimelineSample *from, const Ti
                  {"Power (W)", gpu_energy(&timeline->point->settings.gpu, &part).total_joules * 1e9}};
     for (size_t i = 0; i < COUNT_OF(rates); i++)
         text_printf(&timeline->events,
-                    ",\n{\"ph\":\"C\",\"pid\":%d,\"ts\":%.3f,\"name\":\"%s\",\"args\":{\"mean\":%.6g}}", GPU_PROCESS,
-                    microseconds(timeline, from->time_ps), rates[i].name, rates[i].amount * 1e3 / (double)part.time_ps);
+                    ",\n{\"ph\":\"C\",\"pid\":%d,\"ts\":" MICROSECONDS ",\"name\":\"%s\",\"args\":{\"mean\":%.6g}}",
+                    GPU_PROCESS, microseconds(timeline, from->time_ps), rates[i].name,
+                    rates[i].amount * 1e3 / (double)part.time_ps);
 }
 
 // The launch overhead comes after the work, as a stretch in which the board idles.

@@ -197,8 +197,8 @@ def test_the_timeline_shows_what_the_counters_count(sim):
         waited_ns = sum(1e3 * event["dur"] for event in slices if event["name"] == "mbarrier")
         assert waited_ns == pytest.approx(point["stall_mbarrier_cycles"] * point["time_ns"] / point["cycles"], 0.02)
         for event in slices:
-            start = round(1e3 * event["ts"])
-            tracks[event["pid"], event["tid"]].append((start, start + round(1e3 * event["dur"])))
+            start = int(1e3 * event["ts"])  # as Perfetto reads it
+            tracks[event["tid"]].append((start, start + int(1e3 * event["dur"])))
         assert all(np.all(np.diff(np.ravel(sorted(spans))) >= 0) for spans in tracks.values())
         for counter, total in [("Power (W)", point["energy_j"] * 1e9), ("DRAM read (GB/s)", point["dram_read_bytes"])]:
             samples = [event for event in events(sim, f"{name}.json", "C") if event["name"] == counter]
