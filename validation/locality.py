@@ -14,6 +14,7 @@ import cases
 import h5py
 import page
 import simulate
+from libconfig import libconfig
 
 Row = dict[str, Any]
 ROOT = cases.FOLDER.parent
@@ -39,7 +40,7 @@ def run(config: Path, options: argparse.Namespace) -> list[Row]:
 def run_case(case: cases.Case, settings: Row, options: argparse.Namespace) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder) / (case["id"].replace("/", "_") + ".cfg")
-        config.write_text(simulate.config(case, "h100") + simulate.libconfig(settings)[1:-1])
+        config.write_text(simulate.config(case, "h100") + libconfig(settings)[1:-1])
         return run(config, options)
 
 

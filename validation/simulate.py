@@ -2,7 +2,6 @@
 
 import argparse
 import hashlib
-import json
 import os
 import re
 import subprocess
@@ -17,6 +16,7 @@ import buffers
 import h5py
 import numpy as np
 from cases import FOLDER, Case, load, ptx_path
+from libconfig import libconfig
 
 INPUTS = FOLDER.parent / "build" / "validation-inputs"
 PROGRAM = FOLDER.parent / "build" / "gpusim_mpi"
@@ -33,14 +33,6 @@ class Result:
     def error(self, name: str) -> float:
         """In percent."""
         return float(100 * (self.row[name] / self.measured[name] - 1))
-
-
-def libconfig(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{ " + " ".join(f"{key} = {libconfig(item)};" for key, item in value.items()) + " }"
-    if isinstance(value, list):
-        return "( " + ", ".join(map(libconfig, value)) + " )"
-    return json.dumps(value)
 
 
 def input_file(spec: buffers.Spec) -> str:

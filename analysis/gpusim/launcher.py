@@ -1,6 +1,5 @@
 """Runs the simulator from Python."""
 
-import json
 import os
 import shlex
 import shutil
@@ -11,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from .libconfig import libconfig
 from .results import Error, FilePath, load, provenance
 
 
@@ -31,21 +31,6 @@ def study(name: str) -> Path:
     if name not in found:
         raise Error(f"there is no study {name!r} beside {program}; there are: {', '.join(found) or 'none'}")
     return found[name]
-
-
-def libconfig(value: Any, indent: str = "") -> str:
-    """A dict becomes a group, and a list a ( ) list. One that is long and nested gets a line for each member."""
-    inner = indent + "  "
-    if isinstance(value, Mapping):
-        members, between, ends = [f"{key} = {libconfig(item, inner)};" for key, item in value.items()], "", "{}"
-    elif isinstance(value, (list, tuple, range)):
-        members, between, ends = [libconfig(item, inner) for item in value], ",", "()"
-    else:
-        return json.dumps(value.item() if hasattr(value, "item") else value, ensure_ascii=False)
-    line = f"{ends[0]} {(between + ' ').join(members)} {ends[1]}"
-    if len(line) <= 110 - len(indent) or not any(mark in line[1:] for mark in "{("):
-        return line
-    return f"{ends[0]}\n{inner}" + f"{between}\n{inner}".join(members) + f"\n{indent}{ends[1]}"
 
 
 def _stamp(path: FilePath) -> tuple[int, int] | None:

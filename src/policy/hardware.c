@@ -1,40 +1,36 @@
-#include <gpusim/policy.h>
+#include "policy/in_order.h"
 
 #include <stdlib.h>
 
-typedef struct Queue {
-    uint64_t next, count;
-} Queue;
-
-static void *create(const GpusimLaunch *launch) {
-    Queue *queue = malloc(sizeof *queue);
-    if (queue)
-        *queue = (Queue){0, launch->cta_count};
-    return queue;
+void *in_order_create(const GpusimLaunch *launch) {
+    InOrder *order = malloc(sizeof *order);
+    if (order)
+        *order = (InOrder){launch, 0};
+    return order;
 }
 
-static uint64_t next_cta(void *state, const GpusimSlot *slot) {
+uint64_t in_order_next(void *state, const GpusimSlot *slot) {
     (void)slot;
-    Queue *queue = state;
-    return queue->next < queue->count ? queue->next++ : GPUSIM_NO_CTA;
+    InOrder *order = state;
+    return order->next < order->launch->cta_count ? order->next++ : GPUSIM_NO_CTA;
 }
 
 const GpusimPolicy policy_hardware = {
     GPUSIM_POLICY_HEADER,
     .name = "hardware",
     .description = "CTAs in the order of the grid, each to the next slot that falls free",
-    .create = create,
+    .create = in_order_create,
     .destroy = free,
-    .next_cta = next_cta,
+    .next_cta = in_order_next,
 };
 
-// The trials are made by sim/tuning.c; this is what is left where none wins.
+// The trials are made by sim/locality/tuning.c; this is what is left where none wins.
 const GpusimPolicy policy_auto = {
     GPUSIM_POLICY_HEADER,
     .name = "auto",
     .description = "Classifies each kernel, tries agents with orders, throttling and bypass, and keeps the fastest",
     .flags = GPUSIM_USES_REUSE,
-    .create = create,
+    .create = in_order_create,
     .destroy = free,
-    .next_cta = next_cta,
+    .next_cta = in_order_next,
 };

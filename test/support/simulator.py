@@ -1,6 +1,5 @@
 """Drives the built program as a user would: writes a config, runs it on some ranks, and loads its tables."""
 
-import json
 import os
 import resource
 import signal
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from gpusim.libconfig import libconfig
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.environ.get("GPUSIM_MPI", str(ROOT / "build/gpusim_mpi"))
@@ -29,15 +29,6 @@ MPI_ENVIRONMENT = {
     "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0",  # MPI itself leaks
 }
 SMALL_GPU = {"preset": "h100", "sm_count": 8}
-
-
-def libconfig(value):
-    """A dict becomes a group, and a list or tuple a ( ) list."""
-    if isinstance(value, dict):
-        return "{ " + " ".join(f"{key} = {libconfig(item)};" for key, item in value.items()) + " }"
-    if isinstance(value, (list, tuple)):
-        return "( " + ", ".join(libconfig(item) for item in value) + " )"
-    return json.dumps(value.item() if isinstance(value, np.generic) else value, ensure_ascii=False)
 
 
 def config(*workloads, **settings):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..launcher import libconfig
+from ..libconfig import libconfig
 from ..results import Error, FilePath
 from .arguments import Buffers
 from .compiler import SCRATCH, Grid, Variant, compile_variant
@@ -143,5 +143,6 @@ def from_triton(kernel: Any, grid: Grid, args: Sequence[Any] | Mapping[str, Any]
     study = {"gpu": gpu, "objectives": ["time", "energy"], "output": f"{name}.h5", "workloads": [workload]}
     path = Path(folder, f"{name}.cfg")
     path.write_text(f"# Written by gpusim.from_triton, with Triton {triton.__version__}.\n"
-                    + "".join(f"{key} = {libconfig(value)};\n" for key, value in study.items()), encoding="utf-8")
+                    + "".join(f"{key} = {libconfig(value, width=110)};\n" for key, value in study.items()),
+                    encoding="utf-8")
     return path

@@ -1,0 +1,1 @@
+../analysis/gpusim/libconfig.py
