@@ -5,7 +5,7 @@
 #include "cli/options.h"
 #include "exec/values/path.h"
 #include "sweep/signals.h"
-#include "sweep/study.h"
+#include "sweep/study/study.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -2,13 +2,13 @@
 
 #include "config/preset.h"
 #include "policy/registry.h"
-#include "sim/forms.h"
-#include "sim/locality_report.h"
+#include "sim/explain/profile.h"
+#include "sim/explain/profile_trace.h"
+#include "sim/locality/report.h"
 #include "sim/prepare.h"
-#include "sim/profile.h"
-#include "sim/profile_trace.h"
+#include "sim/workload/forms.h"
 #include "sweep/columns.h"
-#include "sweep/study_keys.h"
+#include "sweep/study/keys.h"
 
 static void write_key(Text *text, const char *group, const Key *key) {
     text_printf(text, "| `%s%s%s` | %s | ", group ? group : "", group ? "." : "", key->name,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sweep/run.h"
-#include "sweep/study.h"
+#include "sweep/study/study.h"
 
 typedef struct Rerun {
     const char *path; // NULL unless the command is a rerun

@@ -1,8 +1,8 @@
 #include "sim/buffers.h"
 
-#include "sim/matrices.h"
 #include "sim/number.h"
-#include "sim/source.h"
+#include "sim/workload/matrices.h"
+#include "sim/workload/source.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -30,21 +30,14 @@ static bool open_file(SimPoint *point, const WorkloadBuffer *form, SimBuffer *bu
     return true;
 }
 
-static bool optional_real(const Expr *expr, ExprScope *scope, const char *what, double *value, Diag *diag) {
-    Cell cell = cell_real(*value);
-    bool found = !expr || expr_number(expr, scope, what, &cell, diag);
-    *value = cell_number(cell);
-    return found;
-}
-
 // By default random integers can index a buffer of the same length.
 static bool evaluate_random(const WorkloadBuffer *form, ExprScope *scope, DeviceBuffer *buffer, Diag *diag) {
     double type_bound = device_type_decode(form->type, device_type_encode(form->type, 0x1p64)) + 1;
     buffer->most = sim_type_is_float(form->type) ? 1 : fmin(fmax((double)buffer->count, 1), type_bound);
     int64_t seed = (int64_t)buffer->seed;
-    if (!optional_real(form->least, scope, "min", &buffer->least, diag) ||
-        !optional_real(form->most, scope, "max", &buffer->most, diag) ||
-        (form->seed && !expr_integer(form->seed, scope, "seed", 0, INT64_MAX, &seed, diag)))
+    if (!sim_optional_real(form->least, scope, "min", &buffer->least, diag) ||
+        !sim_optional_real(form->most, scope, "max", &buffer->most, diag) ||
+        !sim_optional_integer(form->seed, scope, "seed", 0, INT64_MAX, &seed, diag))
         return false;
     buffer->seed = (uint64_t)seed;
     return buffer->least < buffer->most ||
@@ -76,8 +69,8 @@ static bool evaluate_contents(SimPoint *point, const WorkloadBuffer *form, SimBu
     case FILL_CONSTANT:
         return sim_encode(form->constant, point->scope, "fill", form->type, &device->bits, diag);
     case FILL_RAMP:
-        return optional_real(form->start, point->scope, "start", &device->first, diag) &&
-               optional_real(form->step, point->scope, "step", &device->step, diag);
+        return sim_optional_real(form->start, point->scope, "start", &device->first, diag) &&
+               sim_optional_real(form->step, point->scope, "step", &device->step, diag);
     default:
         return evaluate_values(point, form, buffer, diag);
     }

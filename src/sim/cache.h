@@ -5,7 +5,7 @@
 #include "base/matrix_market.h"
 #include "base/npy.h"
 #include "lower/lower.h"
-#include "sim/compile.h"
+#include "sim/workload/compile.h"
 #include "trace/trace.h"
 
 typedef struct SimHash {

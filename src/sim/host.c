@@ -41,20 +41,15 @@ static bool look_up(ExprScope *scope, const char *name, const Cell *index, Locat
 }
 
 // Whether the GPU can take these sizes is for the model to say, in the point's row.
-static bool evaluate_size(Host *host, const Expr *expr, const char *what, int64_t least, uint32_t *size) {
-    int64_t value = *size;
-    bool fits = !expr || expr_integer(expr, &host->scope, what, least, UINT32_MAX, &value, host->diag);
-    *size = (uint32_t)value;
-    return fits;
-}
-
-static bool evaluate_shape(Host *host, ExprList list, const char *what, int64_t least, uint32_t *shape) {
-    for (size_t i = 0; list.count && i < 3; i++) {
-        shape[i] = 1;
-        if (i < list.count && !evaluate_size(host, list.items[i], what, least, &shape[i]))
-            return false;
-    }
-    return true;
+static bool evaluate_sizes(Host *host, const WorkloadLaunch *form, DeviceLaunch *launch) {
+    ExprScope *scope = &host->scope;
+    int64_t bytes = 0;
+    bool found = sim_optional_shape(form->grid, scope, "grid", 0, UINT32_MAX, launch->grid, host->diag) &&
+                 sim_optional_shape(form->block, scope, "block", 0, UINT32_MAX, launch->block, host->diag) &&
+                 sim_optional_shape(form->cluster, scope, "cluster", 1, UINT32_MAX, launch->cluster, host->diag) &&
+                 sim_optional_integer(form->shared_bytes, scope, "shared_bytes", 0, UINT32_MAX, &bytes, host->diag);
+    launch->dynamic_shared_bytes = (uint32_t)bytes;
+    return found;
 }
 
 static bool evaluate_flag(Host *host, const Expr *expr, const char *what, bool *flag) {
@@ -74,10 +69,9 @@ static double weigh(const Host *host, const DeviceLaunch *launch) {
 }
 
 static bool evaluate_flops(Host *host, const Expr *expr, double *flops) {
-    Cell cell = cell_real(NAN);
-    if (expr && !expr_number(expr, &host->scope, "useful_flops", &cell, host->diag))
+    *flops = NAN;
+    if (!sim_optional_real(expr, &host->scope, "useful_flops", flops, host->diag))
         return false;
-    *flops = cell_number(cell);
     return !expr || !(*flops < 0) ||
            diag_error(host->diag, expr->where, "useful_flops is %g; make it 0 or more", *flops);
 }
@@ -85,11 +79,7 @@ static bool evaluate_flops(Host *host, const Expr *expr, double *flops) {
 static bool run_launch(Host *host, const WorkloadLaunch *form) {
     HostLaunch launch = {.form = form, .device.site = form->site, .timed = true};
     DeviceLaunch *device = &launch.device;
-    if (!evaluate_shape(host, form->grid, "grid", 0, device->grid) ||
-        !evaluate_shape(host, form->block, "block", 0, device->block) ||
-        !evaluate_shape(host, form->cluster, "cluster", 1, device->cluster) ||
-        !evaluate_size(host, form->shared_bytes, "shared_bytes", 0, &device->dynamic_shared_bytes) ||
-        !evaluate_flag(host, form->timed, "timed", &launch.timed) ||
+    if (!evaluate_sizes(host, form, device) || !evaluate_flag(host, form->timed, "timed", &launch.timed) ||
         !evaluate_flag(host, form->warm_up, "warm_up", &launch.warms_up) ||
         !evaluate_flops(host, form->useful_flops, &launch.useful_flops) ||
         !evaluate_flag(host, form->cooperative, "cooperative", &launch.cooperative) ||

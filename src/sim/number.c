@@ -17,6 +17,29 @@ NpyType sim_type_npy(DeviceType type) {
     return (NpyType){(char)(type == DEVICE_BF16 ? 'u' : names[type][0]), device_type_bytes(type)};
 }
 
+bool sim_optional_integer(const Expr *expr, ExprScope *scope, const char *what, int64_t least, int64_t most,
+                          int64_t *value, Diag *diag) {
+    return !expr || expr_integer(expr, scope, what, least, most, value, diag);
+}
+
+bool sim_optional_real(const Expr *expr, ExprScope *scope, const char *what, double *value, Diag *diag) {
+    Cell cell = cell_real(*value);
+    bool found = !expr || expr_number(expr, scope, what, &cell, diag);
+    *value = cell_number(cell);
+    return found;
+}
+
+bool sim_optional_shape(ExprList list, ExprScope *scope, const char *what, int64_t least, int64_t most, uint32_t *shape,
+                        Diag *diag) {
+    for (size_t axis = 0; list.count && axis < 3; axis++) {
+        int64_t extent = 1;
+        if (axis < list.count && !expr_integer(list.items[axis], scope, what, least, most, &extent, diag))
+            return false;
+        shape[axis] = (uint32_t)extent;
+    }
+    return true;
+}
+
 bool sim_encode(const Expr *expr, ExprScope *scope, const char *what, DeviceType type, uint64_t *bits, Diag *diag) {
     if (sim_type_is_float(type)) {
         Cell value;

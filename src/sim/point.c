@@ -1,11 +1,11 @@
 #include "sim/point.h"
 
 #include "sim/directives.h"
-#include "sim/explain.h"
-#include "sim/locality.h"
+#include "sim/explain/explain.h"
+#include "sim/locality/locality.h"
 #include "sim/number.h"
-#include "sim/recorded.h"
 #include "sim/report.h"
+#include "sim/workload/recorded.h"
 
 #include <errno.h>
 #include <stdio.h>

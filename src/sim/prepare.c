@@ -1,13 +1,13 @@
 #include "sim/prepare.h"
 
 #include "sim/buffers.h"
+#include "sim/explain/timeline_request.h"
 #include "sim/host.h"
-#include "sim/matrices.h"
-#include "sim/order.h"
-#include "sim/queues.h"
-#include "sim/recorded.h"
-#include "sim/source.h"
-#include "sim/timeline_request.h"
+#include "sim/locality/order.h"
+#include "sim/workload/matrices.h"
+#include "sim/workload/queues.h"
+#include "sim/workload/recorded.h"
+#include "sim/workload/source.h"
 
 #include <unistd.h>
 

@@ -6,7 +6,7 @@
 #include "gpusim/acta.h"
 #include "sim/cache.h"
 #include "sim/point.h"
-#include "sim/workload.h"
+#include "sim/workload/workload.h"
 
 // Every key that can differ between points.
 typedef struct SimSettings {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sweep/progress.h"
-#include "sweep/search.h"
+#include "sweep/search/search.h"
 
 typedef struct Agenda {
     const SweepOptions *options;

@@ -1,6 +1,6 @@
 #include "sweep/progress.h"
 
-#include "sweep/summary.h"
+#include "sweep/findings/summary.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
 // plain lines, since under a launcher a process cannot tell a terminal from a log.
 #pragma once
 
+#include "sweep/findings/view.h"
 #include "sweep/letters.h"
-#include "sweep/view.h"
 
 // A zeroed Progress is ready once `started` is set.
 typedef struct Progress {

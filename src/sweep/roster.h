@@ -2,7 +2,7 @@
 #pragma once
 
 #include "results/journal.h"
-#include "sweep/study.h"
+#include "sweep/study/study.h"
 
 #define ROSTER_NONE SIZE_MAX
 

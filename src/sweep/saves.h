@@ -1,7 +1,7 @@
 // The files that a point saved. Its row is reused only while they are as it left them.
 #pragma once
 
-#include "sweep/study.h"
+#include "sweep/study/study.h"
 
 typedef struct HashText {
     char digits[33];

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sweep/letters.h"
-#include "sweep/study.h"
+#include "sweep/study/study.h"
 
 typedef struct Worker {
     Study *study;

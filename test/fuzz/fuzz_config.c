@@ -1,6 +1,6 @@
 // Any text either loads as a study or gets a message, libconfig never refuses what the guard let through, and a study
 // that is written loads again with the same points.
-#include "sweep/study.h"
+#include "sweep/study/study.h"
 
 #include <assert.h>
 

@@ -1,6 +1,6 @@
 #include "base/shuffle.h"
 #include "support/unit.h"
-#include "sweep/gaussian.h"
+#include "sweep/search/gaussian.h"
 
 #include <math.h>
 

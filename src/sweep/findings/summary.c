@@ -1,0 +1,140 @@
+#include "sweep/findings/summary.h"
+
+#include "results/snapshot.h"
+#include "sweep/columns.h"
+#include "sweep/findings/summary_point.h"
+#include "sweep/progress.h"
+
+enum { MOST_LINES = 200, MOST_FRONT_LINES = 24, NAME_WIDTH = 14 };
+
+typedef struct Summary {
+    const Roster *roster;
+    const View *view;
+    const StudyPlan *plan;
+    const Table *points;
+    Text *text;
+} Summary;
+
+static const char *text_at(const Table *table, size_t line, SweepColumn column) {
+    return cell_string(sweep_column_cell(table, line, column));
+}
+
+static double number_at(const Table *table, size_t line, SweepColumn column) {
+    return cell_number(sweep_column_cell(table, line, column));
+}
+
+static size_t linked_row(const Table *table, size_t line) {
+    return (size_t)table_cell(table, line, SNAPSHOT_LINK).integer;
+}
+
+static void end_heading(const Summary *summary) {
+    text_printf(summary->text, " %12s %12s %8s%s  point\n", "time_ns", "energy_j", "power_w",
+                summary->plan->has_baseline ? "  speedup" : "");
+}
+
+static void end_line(const Summary *summary, size_t row) {
+    const Table *points = summary->points;
+    text_printf(summary->text, " %12.0f %12.6g %8.1f", cell_number(table_cell(points, row, "time_ns")),
+                cell_number(table_cell(points, row, "energy_j")), cell_number(table_cell(points, row, "power_w")));
+    if (summary->plan->has_baseline)
+        text_printf(summary->text, " %8.3f", number_at(points, row, COLUMN_SPEEDUP));
+    text_printf(summary->text, "  ");
+    roster_describe(summary->roster, summary->view->rows.items[row], summary->text);
+    text_printf(summary->text, "\n");
+}
+
+static void note_the_rest(const Summary *summary, const Table *table) {
+    if (table->rows > MOST_LINES)
+        text_printf(summary->text, "  and %zu more, in the table /%s\n", table->rows - MOST_LINES, table->name);
+}
+
+static void write_best(const Summary *summary, const Table *best) {
+    text_printf(summary->text, "\nBest points");
+    for (size_t i = 0; i < summary->plan->limit_count; i++)
+        text_printf(summary->text, "%s%s", i ? " and " : " with ", summary->plan->limits[i]);
+    text_printf(summary->text, ":\n  %-*s %12s", NAME_WIDTH, "objective", "value");
+    end_heading(summary);
+    for (size_t line = 0; line < MIN(best->rows, (size_t)MOST_LINES); line++) {
+        text_printf(summary->text, "  %-*s %12.6g", NAME_WIDTH, text_at(best, line, COLUMN_BEST_OBJECTIVE),
+                    number_at(best, line, COLUMN_BEST_VALUE));
+        end_line(summary, linked_row(best, line));
+    }
+    note_the_rest(summary, best);
+}
+
+static void write_gains(const Summary *summary, const Table *best) {
+    int width = (int)strlen("workload");
+    for (size_t i = 0; i < summary->plan->workload_count; i++)
+        width = MAX(width, (int)strlen(summary->plan->workloads[i].name));
+    text_printf(summary->text, "\nWhat tuning gains (tied: points within %g%% of the best, listed in /ties):\n",
+                summary->plan->search.tie_percent);
+    text_printf(summary->text, "  %-*s %-*s %8s %-8s %6s  axis that matters most\n", width, "workload", NAME_WIDTH,
+                "objective", "gain", "over", "tied");
+    for (size_t line = 0; line < MIN(best->rows, (size_t)MOST_LINES); line++) {
+        const char *axis = text_at(best, line, COLUMN_BEST_MAIN_AXIS);
+        text_printf(summary->text, "  %-*s %-*s %8.3f %-8s %6.0f  %s\n", width,
+                    text_at(best, line, COLUMN_BEST_WORKLOAD), NAME_WIDTH, text_at(best, line, COLUMN_BEST_OBJECTIVE),
+                    number_at(best, line, COLUMN_BEST_GAIN), text_at(best, line, COLUMN_BEST_GAIN_OVER),
+                    number_at(best, line, COLUMN_BEST_TIED), *axis ? axis : "none");
+    }
+}
+
+// Says nothing where the objectives agree.
+static void write_front(const Summary *summary, const Table *best) {
+    bool disagree = false;
+    for (size_t line = 1; line < best->rows; line++)
+        disagree |= linked_row(best, line) != linked_row(best, line - 1) &&
+                    !strcmp(text_at(best, line, COLUMN_BEST_WORKLOAD), text_at(best, line - 1, COLUMN_BEST_WORKLOAD));
+    size_t count = 0;
+    for (size_t row = 0; row < summary->points->rows; row++)
+        count += number_at(summary->points, row, COLUMN_ON_FRONT) > 0;
+    if (!disagree || !count)
+        return;
+    text_printf(summary->text, "\nThe Pareto front has %zu point%s, marked in the column on_pareto_front", count,
+                plural(count));
+    if (count > MOST_FRONT_LINES) {
+        text_printf(summary->text, ".\n");
+        return;
+    }
+    text_printf(summary->text, ":\n ");
+    end_heading(summary);
+    for (size_t row = 0; row < summary->points->rows; row++)
+        if (number_at(summary->points, row, COLUMN_ON_FRONT) > 0) {
+            text_printf(summary->text, " ");
+            end_line(summary, row);
+        }
+}
+
+static void write_acta(const Summary *summary, const Table *choices) {
+    bool compares = summary->plan->search.method == SEARCH_GRID;
+    text_printf(summary->text, "\nChoices of tile and slots:\n  %-*s", NAME_WIDTH, "choice");
+    if (compares)
+        text_printf(summary->text, " %12s", "gap_percent");
+    end_heading(summary);
+    for (size_t line = 0; line < MIN(choices->rows, (size_t)MOST_LINES); line++) {
+        text_printf(summary->text, "  %-*s", NAME_WIDTH, text_at(choices, line, COLUMN_ACTA_CHOICE));
+        if (compares)
+            text_printf(summary->text, " %12.1f", number_at(choices, line, COLUMN_ACTA_GAP));
+        end_line(summary, linked_row(choices, line));
+        if (!compares)
+            text_printf(summary->text, "    %s\n", text_at(choices, line, COLUMN_ACTA_REASON));
+    }
+    note_the_rest(summary, choices);
+}
+
+void summary_write(const Roster *roster, const View *view, Text *text) {
+    Summary summary = {roster, view, study_plan(roster->study), tables_find(&view->tables, TABLE_POINTS), text};
+    const Table *best = tables_find(&view->tables, TABLE_BEST), *choices = tables_find(&view->tables, TABLE_ACTA);
+    if (!best) {
+        text_printf(text, "No point is best: none keeps the limits and has a value for an objective.\n");
+    } else {
+        write_best(&summary, best);
+        if (tables_find(&view->tables, TABLE_AXES))
+            write_gains(&summary, best);
+        write_front(&summary, best);
+    }
+    if (choices)
+        write_acta(&summary, choices);
+    if (summary.points->rows == 1)
+        summary_explain_point(&view->tables, text);
+}

@@ -1,0 +1,184 @@
+// Bayesian optimisation with several points under way. Proposal k is made from the results of the first k - batch + 1
+// and no others, so it is the same whatever the order in which results arrive. The objectives take turns.
+#include "base/random.h"
+#include "sweep/search/sampler.h"
+#include "sweep/search/search.h"
+#include "sweep/search/surrogate.h"
+
+#include <math.h>
+
+enum {
+    LEAST_BATCH = 4,
+    ROUNDS_OF_A_BUDGET = 10,
+    LEAST_RANDOM_POINTS = 8,
+    RANDOM_CANDIDATES = 384,
+    LEADERS = 6,
+    CANDIDATES_NEAR_A_LEADER = 48,
+    CLIMBING_CANDIDATES = 128,
+};
+
+// Settings often make no difference near a good point, such as a cap that is not reached, and a smooth model keeps
+// trying them. So every other turn holds back points that only recombine what has been tried.
+static const double SHARE_WITHOUT_NEW_PAIR = 1e-3;
+
+typedef struct Bayes {
+    Sampler sampler;
+    Random random;
+    Surrogate *surrogate;
+    size_t budget, batch, random_points, objective_count;
+    PointIds proposed;
+    Map positions;  // among the proposed, by id
+    Map pairs;      // of values on two axes that some proposal has
+    Tables results; // a row for each proposal
+    VEC(bool) is_observed;
+    size_t learnt;
+} Bayes;
+
+// The most promising of the points that have been rated for one proposal.
+typedef struct Contest {
+    Map rated;
+    bool wants_new_pair;
+    uint64_t id;
+    double promise; // negative until there is one
+} Contest;
+
+static void *start(Study *study, size_t workload) {
+    const StudyPlan *plan = study_plan(study);
+    Bayes *bayes = xmalloc(sizeof *bayes);
+    *bayes = (Bayes){sampler_start(study, workload), .surrogate = surrogate_create(study, workload),
+                     .budget = (size_t)plan->search.budget, .objective_count = plan->objective_count};
+    bayes->random.state = bayes->sampler.seed;
+    bayes->batch =
+        plan->search.batch ? (size_t)plan->search.batch : MAX((size_t)LEAST_BATCH, bayes->budget / ROUNDS_OF_A_BUDGET);
+    bayes->random_points =
+        MAX((size_t)LEAST_RANDOM_POINTS, plan->workloads[workload].dimension_count + 2) + bayes->batch - 1;
+    return bayes;
+}
+
+static void finish(void *state) {
+    Bayes *bayes = state;
+    surrogate_free(bayes->surrogate);
+    VEC_FREE(&bayes->proposed);
+    VEC_FREE(&bayes->is_observed);
+    map_free(&bayes->positions);
+    map_free(&bayes->pairs);
+    tables_free(&bayes->results);
+    free(bayes);
+}
+
+static bool is_proposed(const Bayes *bayes, uint64_t id) {
+    return map_find(&bayes->positions, &id, sizeof id) != NULL;
+}
+
+static bool draw(Bayes *bayes, uint64_t *id) {
+    while (sampler_next(&bayes->sampler, id))
+        if (!is_proposed(bayes, *id))
+            return true;
+    return false;
+}
+
+// Whether the point has values on two axes that no proposal has together. With `claim`, they count as had from now on.
+static bool has_new_pair(Bayes *bayes, uint64_t id, bool claim) {
+    const StudyWorkload *workload = bayes->sampler.workload;
+    bool found = false;
+    for (size_t a = 0; a < workload->dimension_count && (claim || !found); a++)
+        for (size_t b = 0; b < a; b++) {
+            const uint64_t pair[] = {a, b, study_step(workload, a, id), study_step(workload, b, id)};
+            found |= !map_find(&bayes->pairs, pair, sizeof pair);
+            if (claim)
+                map_insert(&bayes->pairs, pair, sizeof pair, 0);
+        }
+    return found;
+}
+
+static void rate(Bayes *bayes, Contest *contest, uint64_t id) {
+    if (is_proposed(bayes, id) || (*map_insert(&contest->rated, &id, sizeof id, 0))++ ||
+        !study_keeps(bayes->sampler.study, id))
+        return;
+    double promise = surrogate_promise(bayes->surrogate, id);
+    if (contest->wants_new_pair && !has_new_pair(bayes, id, false))
+        promise *= SHARE_WITHOUT_NEW_PAIR;
+    if (promise > contest->promise) {
+        contest->id = id;
+        contest->promise = promise;
+    }
+}
+
+// Along a numeric axis, strides of every size are equally likely.
+static uint64_t nearby_step(Random *random, const StudyDimension *axis, uint64_t step) {
+    if (!axis->is_numeric)
+        return random_below(random, axis->count);
+    uint64_t stride = (uint64_t)pow((double)axis->count, random_unit(random));
+    return random_below(random, 2) ? step + MIN(stride, axis->count - 1 - step) : step - MIN(stride, step);
+}
+
+// Moves along one axis, and then along another for as long as a coin says so.
+static uint64_t nearby_point(Bayes *bayes, uint64_t id) {
+    const StudyWorkload *workload = bayes->sampler.workload;
+    do {
+        size_t axis = random_below(&bayes->random, workload->dimension_count);
+        const StudyDimension *dimension = &workload->dimensions[axis];
+        uint64_t step = study_step(workload, axis, id);
+        id += (nearby_step(&bayes->random, dimension, step) - step) * dimension->stride;
+    } while (random_below(&bayes->random, 2));
+    return id;
+}
+
+static bool choose(Bayes *bayes, uint64_t *id) {
+    const StudyWorkload *workload = bayes->sampler.workload;
+    size_t turn = bayes->proposed.count;
+    surrogate_fit(bayes->surrogate, turn % bayes->objective_count, bayes->proposed.items + bayes->learnt,
+                  turn - bayes->learnt);
+    Contest contest = {.wants_new_pair = turn / bayes->objective_count % 2 == 1, .promise = -1};
+    for (int i = 0; i < RANDOM_CANDIDATES; i++)
+        rate(bayes, &contest, workload->first + random_below(&bayes->random, workload->count));
+    for (size_t i = 0; i < (size_t)LEADERS * CANDIDATES_NEAR_A_LEADER; i++)
+        rate(bayes, &contest, nearby_point(bayes, surrogate_leader(bayes->surrogate, i % LEADERS)));
+    for (int i = 0; contest.promise >= 0 && i < CLIMBING_CANDIDATES; i++)
+        rate(bayes, &contest, nearby_point(bayes, contest.id));
+    map_free(&contest.rated);
+    *id = contest.id;
+    return contest.promise >= 0 || draw(bayes, id);
+}
+
+// Whether the results that the next proposal rests on are all in.
+static bool catch_up(Bayes *bayes) {
+    const Table *points = tables_get(&bayes->results, TABLE_POINTS);
+    for (; bayes->learnt + bayes->batch <= bayes->proposed.count; bayes->learnt++) {
+        if (!bayes->is_observed.items[bayes->learnt])
+            return false;
+        surrogate_learn(bayes->surrogate, bayes->proposed.items[bayes->learnt], points, bayes->learnt);
+    }
+    return true;
+}
+
+static void propose(void *state, PointIds *ids) {
+    Bayes *bayes = state;
+    while (bayes->proposed.count < bayes->budget) {
+        bool is_guided = bayes->proposed.count >= bayes->random_points;
+        uint64_t id = 0;
+        if (is_guided && !catch_up(bayes))
+            return;
+        if (!(is_guided ? choose(bayes, &id) : draw(bayes, &id))) {
+            bayes->budget = bayes->proposed.count;
+            return;
+        }
+        map_insert(&bayes->positions, &id, sizeof id, (int64_t)bayes->proposed.count);
+        has_new_pair(bayes, id, true);
+        table_add_row(tables_get(&bayes->results, TABLE_POINTS));
+        VEC_PUSH(&bayes->is_observed, false);
+        VEC_PUSH(&bayes->proposed, id);
+        VEC_PUSH(ids, id);
+    }
+}
+
+static void observe(void *state, uint64_t id, const Table *points, size_t row) {
+    Bayes *bayes = state;
+    Table *kept = tables_get(&bayes->results, TABLE_POINTS);
+    size_t position = (size_t)*map_find(&bayes->positions, &id, sizeof id);
+    VEC_EACH (column, &points->columns)
+        table_set_at(kept, position, table_column(kept, column->label), column_cell(column, row));
+    bayes->is_observed.items[position] = true;
+}
+
+const Search search_bayes = {start, propose, observe, finish};
