@@ -4,6 +4,7 @@
 # make install         into PREFIX, under DESTDIR
 # make dist            a tarball of the last commit
 # make validate        simulates the measured cases, and rewrites the figures of docs/accuracy.md
+# make figures         rewrites the simulated figures of the pages on tuning, ACTA, OpenMP, explanations and locality
 # make bench           measures speed and scaling, and rewrites the figures of docs/performance.md
 # make lint, format    check the style, and apply it
 # make test-sanitized  the tests under ASan and UBSan
@@ -107,11 +108,13 @@ demo:
 	    $(MPIRUN) -n $(DEMO_RANKS) $(PROGRAM) config/studies/saxpy.cfg --fresh --output $(BUILD)/demo/saxpy.h5 </dev/null
 	PYTHONPATH=analysis $(PYTHON) -B -m gpusim report $(BUILD)/demo/saxpy.h5 -o $(BUILD)/demo/saxpy.html
 
-.PHONY: validate bench
-validate bench:
+.PHONY: validate figures bench
+validate bench: SCRIPTS = $@
+figures: SCRIPTS = tuning searches explain locality
+validate figures bench:
 	@$(INSTALL_PACKAGES) $(VALIDATION_PACKAGES)
 	@$(MAKE) $(IN_PARALLEL) -s all
-	$(PYTHON) -B validation/$@.py --program $(PROGRAM)
+	set -e; for script in $(SCRIPTS); do $(PYTHON) -B validation/$$script.py --program $(PROGRAM); done
 
 TARGET = $(DESTDIR)$(PREFIX)
 install: $(PROGRAM)

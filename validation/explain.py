@@ -1,12 +1,15 @@
 #!/usr/bin/python3
-"""Holds the explanations against the H100: the limiter of each microbenchmark, and the gain from tensor cores."""
+"""Holds the explanations against the H100 and the bounds, and rewrites the figures of docs/explain.md."""
 
 import argparse
+import math
 import re
 from statistics import mean
 
 import cases
+import page
 import simulate
+import studies
 
 # The unit that each microbenchmark saturates on the hardware, by its design and its measured rate.
 SATURATED = {
@@ -29,42 +32,70 @@ SATURATED = {
     "(div_f64|sqrt_f32)_throughput": "latency",
 }
 
+STUDY_ROWS: dict[str, studies.Row] = {
+    "SCALE": {"workload": "scale"},
+    "GEMV": {"workload": "gemv"},
+    "SpMV": {"workload": "spmv"},
+    "9-point stencil": {"workload": "stencil9", "params.steps": 1},
+    "9-point stencil, 3 steps at once": {"workload": "stencil9", "params.steps": 3},
+    "49-point stencil": {"workload": "stencil49"},
+    "GEMM, the control, at n = 1024": {"workload": "gemm"},
+}
+STUDY_COLUMNS = {f"{gpu.upper()}, {place} L2": {"gpu.preset": gpu, "params.l2_share": share}
+                 for gpu in ("a100", "h100") for place, share in (("inside", 0.25), ("beyond", 1.5))}
 
-def check_limiters(options: argparse.Namespace) -> None:
-    right = []
-    for result in simulate.run_all(cases.load(f"micro/({'|'.join(SATURATED)})$", "h100"), "h100", options):
-        name, row = result.case["id"], result.row
-        wanted = next(unit for pattern, unit in SATURATED.items() if re.fullmatch(f"micro/({pattern})", name))
-        units = sorted(((busy, key.removesuffix("_utilisation_percent")) for key, busy in row.items()
-                        if key.endswith("_utilisation_percent") and not key.startswith("sm_")), reverse=True)
-        right.append(row["limiter"] == wanted)
-        print(f"{name:32} {row['limiter']:9} {'' if right[-1] else 'not ' + wanted:12}",
-              ", ".join(f"{unit} {busy:.0f}%" for busy, unit in units[:3]), flush=True)
-    print(f"{sum(right)} of {len(right)} limiters are right")
+
+def summary(options: argparse.Namespace) -> dict[str, str]:
+    config = simulate.config(cases.load("^apps/transpose_conflicts_4096$")[0], "h100")
+    printed = studies.run(config, options, ["profile=true"]).printed
+    return {"summary": "```\n" + printed[printed.index("It takes"):].partition("\n\n")[0] + "\n```\n"}
 
 
-def check_tensor_pairs(options: argparse.Namespace) -> None:
+def limiters(options: argparse.Namespace) -> dict[str, str]:
+    results, wrong = list(simulate.run_all(cases.load(f"micro/({'|'.join(SATURATED)})$", "h100"), "h100", options)), []
+    for result in results:
+        name = result.case["id"].removeprefix("micro/")
+        wanted = next(unit for pattern, unit in SATURATED.items() if re.fullmatch(pattern, name))
+        if result.row["limiter"] != wanted:
+            wrong.append(f"- `{name}` is named `{result.row['limiter']}`, not `{wanted}`; its time is off by "
+                         f"{result.error('time_ns'):+.0f}%.\n")
+    return {"limiters": f"{len(results) - len(wrong)} of {len(results)} agree.\n" + "\n" * bool(wrong) + "".join(wrong)}
+
+
+def fixed(value: float, digits: int = 3) -> str:
+    return "" if math.isnan(value) else f"{value:.{digits}f}"
+
+
+def tensor(options: argparse.Namespace) -> dict[str, str]:
     results = {result.case["id"]: result for result in simulate.run_all(cases.load("tensor/", "h100"), "h100", options)}
-    errors = []
-    print("| Pair | H100 | Simulated | Verdict | No overlap | Workload bound |")
+    lines, errors, past_bound = [], [], 0
     for pair in (name.removesuffix("_cuda") for name in results if name.endswith("_cuda")):
-        cuda, tensor = results[pair + "_cuda"], results[pair + "_tensor"]
-        measured = cuda.measured["time_ns"] / tensor.measured["time_ns"]
-        simulated = cuda.row["time_ns"] / tensor.row["time_ns"]
+        cuda, on_tensor = results[pair + "_cuda"], results[pair + "_tensor"]
+        measured = cuda.measured["time_ns"] / on_tensor.measured["time_ns"]
+        simulated = cuda.row["time_ns"] / on_tensor.row["time_ns"]
         errors.append(abs(simulated - measured))
-        print(f"| {pair.removeprefix('tensor/')} | {measured:.3f} | {simulated:.3f} | {cuda.row['tensor_verdict']} | "
-              f"{cuda.row['tensor_speedup_no_overlap']:.3f} | {cuda.row['tensor_workload_bound']:.3f} |")
-    print(f"The speed-ups differ by {mean(errors):.3f} on average")
+        past_bound += simulated > min(cuda.row["tensor_workload_bound"], cuda.row["tensor_hardware_bound"])
+        lines.append([pair.removeprefix("tensor/"), fixed(measured), fixed(simulated), cuda.row["tensor_verdict"],
+                      fixed(cuda.row["tensor_speedup_no_overlap"]), fixed(cuda.row["tensor_workload_bound"])])
+    table = page.table(["Pair", "H100", "Simulated", "Verdict", "No overlap", "Workload bound"], lines)
+    return {"pairs": f"{table}\nThe speed-ups differ by {mean(errors):.3f} on average. Simulated memory-bound pairs "
+                     f"that exceed a bound: {past_bound}.\n"}
 
 
-def main() -> None:
-    checks = {"limiters": check_limiters, "tensor": check_tensor_pairs}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=checks)
-    simulate.add_options(parser)
-    options = parser.parse_args()
-    checks[options.check](options)
+def study(options: argparse.Namespace) -> dict[str, str]:
+    points = studies.run(studies.ready("tensor"), options).points
+
+    def cell(wanted: studies.Row) -> str:
+        if wanted["workload"] == "gemm" and wanted["params.l2_share"] < 1:
+            return ""
+        bound = fixed(studies.pick(points, {**wanted, "params.unit": "cuda"})["tensor_workload_bound"], 2)
+        speedup = fixed(studies.pick(points, {**wanted, "params.unit": "tensor"})["speedup"], 2)
+        return f"{speedup} ({bound})" if bound else speedup
+
+    lines = ([title, *(cell(kernel | column) for column in STUDY_COLUMNS.values())]
+             for title, kernel in STUDY_ROWS.items())
+    return {"study": page.table(["Kernel", *STUDY_COLUMNS], lines)}
 
 
 if __name__ == "__main__":
-    main()
+    studies.rewrite(__doc__, {part.__name__: ("explain.md", part) for part in (summary, limiters, tensor, study)})

@@ -4,20 +4,14 @@
 import argparse
 import re
 import statistics
-import subprocess
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 import cases
-import h5py
 import page
 import simulate
+import studies
 from libconfig import libconfig
+from studies import Row
 
-Row = dict[str, Any]
-ROOT = cases.FOLDER.parent
 WITH_REUSE = ("algorithm", "cache_line")
 KINDS = {"matmul": "algorithm", "convolution": "algorithm", "layer": "algorithm", "heat": "algorithm",
          "transpose": "cache_line", "fields": "cache_line", "row_sums": "thrashes L1", "gather": "data",
@@ -27,25 +21,12 @@ KINDS = {"matmul": "algorithm", "convolution": "algorithm", "layer": "algorithm"
 PUBLISHED = {"gtx570": ("1.46", 55), "k40": ("1.48", 65), "gtx980": ("1.45", 29), "gtx1080": ("1.41", 28)}
 
 
-def run(config: Path, options: argparse.Namespace) -> list[Row]:
-    """Finished points are kept in build/, so a second call simulates only what has changed."""
-    output = ROOT / "build" / f"{config.stem}.h5"
-    subprocess.run([options.program, config, "--output", output, *["--fresh"] * options.fresh], check=True,
-                   stdout=subprocess.DEVNULL)
-    with h5py.File(output) as file:
-        columns = {key: data.asstr()[:] if data.dtype.kind == "O" else data[:] for key, data in file["points"].items()}
-    return [dict(zip(columns, values)) for values in zip(*columns.values())]
-
-
 def run_case(case: cases.Case, settings: Row, options: argparse.Namespace) -> list[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder) / (case["id"].replace("/", "_") + ".cfg")
-        config.write_text(simulate.config(case, "h100") + libconfig(settings)[1:-1])
-        return run(config, options)
+    return studies.run(simulate.config(case, "h100") + libconfig(settings)[1:-1], options).points
 
 
 def pick(rows: list[Row], **wanted: str) -> Row:
-    return next(row for row in rows if all(row[key] == value for key, value in wanted.items()))
+    return studies.pick(rows, wanted)
 
 
 def against(row: Row, base: Row) -> tuple[float, float]:
@@ -58,7 +39,7 @@ def show(*pairs: tuple[float, float]) -> str:
     return f"{speedup:.2f}, {100 * (statistics.mean(pair[1] for pair in pairs) - 1):+.0f}%"
 
 
-def agents(options: argparse.Namespace) -> str:
+def agents(options: argparse.Namespace) -> dict[str, str]:
     lines, errors = [], []
     for plain in cases.load("^locality/.*_plain$"):
         measured = cases.load(f"^{plain['study']}_agents")
@@ -72,21 +53,22 @@ def agents(options: argparse.Namespace) -> str:
         lines.append([plain["kernel"], len(rows), statistics.mean(reads), max(reads), statistics.mean(times)])
     reads, times = [error[0] for error in errors], [error[1] for error in errors]
     lines.append(["all", len(errors), statistics.mean(reads), max(reads), statistics.mean(times)])
-    return page.table(["Kernel", "Cases", "L2 reads: mean error, %", "Worst, %", "Time: mean error, %"], lines)
+    header = ["Kernel", "Cases", "L2 reads: mean error, %", "Worst, %", "Time: mean error, %"]
+    return {"agents": page.table(header, lines)}
 
 
-def auto(options: argparse.Namespace) -> str:
+def auto(options: argparse.Namespace) -> dict[str, str]:
     lines = []
     for plain in cases.load("^locality/.*_plain$"):
         base, chosen = run_case(plain, {"sweep": {"cta_policy": ["hardware", "auto"]}}, options)
         best = min(case["h100"]["time_ns"] for case in cases.load(f"^{plain['study']}_"))
         lines.append([plain["kernel"], chosen["cta_choice"], show(against(chosen, base)),
                       f"{plain['h100']['time_ns'] / best:.2f}"])
-    return page.table(["Kernel", "`auto` chose", "Simulated", "Best measured speed-up"], lines)
+    return {"auto": page.table(["Kernel", "`auto` chose", "Simulated", "Best measured speed-up"], lines)}
 
 
-def clustering(options: argparse.Namespace) -> str:
-    rows, lines = run(ROOT / "config/studies/clustering.cfg", options), []
+def clustering(options: argparse.Namespace) -> dict[str, str]:
+    rows, lines = studies.run(studies.ready("clustering"), options).points, []
     for gpu in dict.fromkeys(row["gpu.preset"] for row in rows):
         own = [row for row in rows if row["gpu.preset"] == gpu]
 
@@ -99,12 +81,13 @@ def clustering(options: argparse.Namespace) -> str:
         lines.append([f"`{gpu}`", *(over(policy, WITH_REUSE[:1]) for policy in ("redirect", "agents", "auto")),
                       "{}, -{}%".format(*PUBLISHED[gpu]) if gpu in PUBLISHED else "", over("auto", WITH_REUSE[1:]),
                       over("auto", others)])
-    return page.table(["GPU", "Algorithm: `redirect`", "`agents`", "`auto`", "Published", "Cache line: `auto`",
-                       "The rest: `auto`"], lines)
+    header = ["GPU", "Algorithm: `redirect`", "`agents`", "`auto`", "Published", "Cache line: `auto`",
+              "The rest: `auto`"]
+    return {"clustering": page.table(header, lines)}
 
 
-def mapping(options: argparse.Namespace) -> str:
-    rows = run(ROOT / "config/studies/mapping.cfg", options)
+def mapping(options: argparse.Namespace) -> dict[str, str]:
+    rows = studies.run(studies.ready("mapping"), options).points
     schemes = [("agents", "gto"), ("polyhedral", "gto"), ("hardware", "lrr"), ("hardware", "two_level"),
                ("hardware", "programmable"), ("polyhedral", "programmable")]
 
@@ -116,23 +99,10 @@ def mapping(options: argparse.Namespace) -> str:
     lines = [line(name, kind, [name]) for name, kind in KINDS.items()]
     lines.append(line("**mean**", "the first six", [name for name, kind in KINDS.items() if kind in WITH_REUSE]))
     lines.append(line("**mean**", "all", list(KINDS)))
-    return page.table(["Kernel", "Kind", "`agents`", "`polyhedral`", "`lrr`", "`two_level`", "`programmable`",
-                       "`polyhedral` + `programmable`"], lines)
-
-
-def main() -> None:
-    parts: dict[str, Callable[[argparse.Namespace], str]] = {
-        part.__name__: part for part in (agents, auto, clustering, mapping)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--table", action="append", choices=list(parts), help="only this one; repeatable")
-    parser.add_argument("--program", type=lambda path: Path(path).resolve(), default=simulate.PROGRAM)
-    parser.add_argument("--fresh", action="store_true", help="after a change to the model")
-    options = parser.parse_args()
-    for name in options.table or parts:
-        table = parts[name](options)
-        print(table)
-        page.fill(page.DOCS / "locality.md", {name: table})
+    header = ["Kernel", "Kind", "`agents`", "`polyhedral`", "`lrr`", "`two_level`", "`programmable`",
+              "`polyhedral` + `programmable`"]
+    return {"mapping": page.table(header, lines)}
 
 
 if __name__ == "__main__":
-    main()
+    studies.rewrite(__doc__, {part.__name__: ("locality.md", part) for part in (agents, auto, clustering, mapping)})

@@ -1,68 +1,70 @@
 #!/usr/bin/python3
-"""Prints how close each search comes to the exhaustive best of config/studies/search.cfg, as docs/tuning.md shows it.
+"""Measures how close each search comes to the exhaustive best, and rewrites the table and plot of docs/tuning.md.
 
-The grid runs once, and its journal then serves every search.
+The grid of config/studies/search.cfg runs once, and its journal then serves every search.
 """
 
 import argparse
-import subprocess
 import tempfile
-from pathlib import Path
+from functools import cache
 
-import h5py
 import numpy as np
+import page
+import studies
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
+from studies import Row
 
-ROOT = Path(__file__).resolve().parents[1]
 OBJECTIVES = {"time": "time_ns", "energy": "energy_j", "edp": "edp", "ed2p": "ed2p"}
-STEPS = (10, 20, 30, 40, 60)
+SEEDS, BUDGET, NEAR_PERCENT = 10, 60, 2
 SEARCHES = {
     "`random`": ["search.method=random"],
     "`bayes` without features": ["search.features=false", "objectives={}"],
     "`bayes` with features": ["search.features=true", "objectives={}"],
-    "`bayes` without, all four at once": ["search.features=false"],
+    "`bayes` with features, all four at once": ["search.features=true"],
 }
-Columns = dict[str, NDArray[np.float64]]
+STYLES = (("#999999", ":"), ("#E69F00", "--"), ("#0072B2", "-"), ("#009E73", "-."))  # Okabe and Ito's colours
+Curves = dict[tuple[str, str], NDArray[np.float64]]  # by objective and search: a gap for each seed and step
 
 
-def run(program: Path, folder: str, settings: list[str]) -> Columns:
-    options = [word for setting in settings for word in ("--set", setting)]
-    subprocess.run([program, ROOT / "config/studies/search.cfg", *options], cwd=folder, check=True, capture_output=True)
-    with h5py.File(Path(folder) / "search.h5") as file:
-        points = file["points"]
-        return {name: points[name][:] for name in (*OBJECTIVES.values(), "search_step") if name in points}
+def gaps(points: list[Row], column: str, best: float) -> NDArray[np.float64]:
+    """How far above the best, in percent, the search stood after each step."""
+    values = [row[column] for row in sorted(points, key=lambda row: int(row["search_step"]))]
+    return np.asarray(100 * (np.fmin.accumulate(values) / best - 1))
 
 
-def gaps(points: Columns, column: str, best: float) -> list[float]:
-    """How far above the best, in percent, the search stood after each number of steps."""
-    return [100 * (np.nanmin(points[column][points["search_step"] <= step]) / best - 1) for step in STEPS]
+def plot(curves: Curves) -> Figure:
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    for axes, objective in zip(figure.subplots(1, len(OBJECTIVES), sharey=True), OBJECTIVES):
+        for name, (colour, dashes) in zip(SEARCHES, STYLES):
+            axes.step(range(1, BUDGET + 1), np.median(curves[objective, name], axis=0), dashes, where="post",
+                      color=colour, label=name.replace("`", ""))
+        axes.set(title=objective, xlabel="Points simulated", ylim=(-1, 50))
+    figure.axes[0].set_ylabel("Above the exhaustive best (%)")
+    figure.axes[1].legend(fontsize="x-small")
+    return figure
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", nargs="?", type=Path, default=ROOT / "build/gpusim_mpi")
-    parser.add_argument("--seeds", type=int, default=10)
-    arguments = parser.parse_args()
-    program = arguments.program.resolve()
+def measure(options: argparse.Namespace) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
-        grid = run(program, folder, ["search.method=grid"])
-        print(f"| Objective | Search | {' | '.join(map(str, STEPS))} | Worst seed at {STEPS[-1]} |")
-        print("| --- " * (len(STEPS) + 3) + "|")
-        done: dict[tuple[str, ...], Columns] = {}
+        @cache
+        def points(*settings: str) -> list[Row]:
+            return studies.run_in(folder, studies.ready("search"), options, settings).points
+
+        curves, lines = {}, []
         for objective, column in OBJECTIVES.items():
-            for name, settings in SEARCHES.items():
-                curves = []
-                for seed in range(1, arguments.seeds + 1):
-                    key = (*(setting.format(objective) for setting in settings), f"search.seed={seed}")
-                    if key not in done:
-                        done[key] = run(program, folder, list(key))
-                    curves.append(gaps(done[key], column, float(np.nanmin(grid[column]))))
-                figures = [*np.median(curves, axis=0), max(curve[-1] for curve in curves)]
-                print(f"| {objective} | {name} | {' | '.join(f'{figure:.1f}' for figure in figures)} |", flush=True)
-        for objective, column in OBJECTIVES.items():
-            near = np.sum(grid[column] <= 1.02 * np.nanmin(grid[column]))
-            print(f"{objective}: {near} of {len(grid[column])} points are within 2% of the best")
+            grid = np.array([row[column] for row in points("search.method=grid")])
+            best = float(np.nanmin(grid))
+            near = np.sum(grid <= best * (1 + NEAR_PERCENT / 100))
+            for name, forms in SEARCHES.items():
+                settings = [*(form.format(objective) for form in forms), f"search.budget={BUDGET}"]
+                curves[objective, name] = curve = np.array(
+                    [gaps(points(*settings, f"search.seed={seed + 1}"), column, best) for seed in range(SEEDS)])
+                lines.append([objective, near, name, float(np.median(curve[:, -1])), float(np.max(curve[:, -1]))])
+    plot(curves).savefig(page.DOCS / "searches.png", dpi=100, metadata={"Software": None})
+    return {"searches": page.table(["Objective", f"Points within {NEAR_PERCENT}%", "Search", "Median gap, %",
+                                    "Worst seed, %"], lines)}
 
 
 if __name__ == "__main__":
-    main()
+    studies.rewrite(__doc__, {"searches": ("tuning.md", measure)})

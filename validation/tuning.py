@@ -1,42 +1,53 @@
 #!/usr/bin/python3
-"""Looks up the tuning methods' picks in the measurements, and prints the tables of docs/acta.md and docs/openmp.md."""
+"""Holds the tuning methods' picks against the best, and rewrites the tables of docs/acta.md and docs/openmp.md."""
 
 import argparse
-import subprocess
-import tempfile
-from pathlib import Path
+from statistics import geometric_mean
 
-import h5py
-import numpy as np
-from cases import FOLDER, load
-from simulate import Result, add_options, run_all
+import cases
+import page
+import simulate
+import studies
+from simulate import Result
 
 STREAMS = ("elementwise_light", "elementwise_heavy", "sum_vectors", "dot_product")
 LOOPS = ("triad", "stencil", "chebyshev", "mandelbrot")
+CHOICES = {"untuned": "Untuned", "rule_of_thumb": "Rule of thumb", "published": "Published", "pipeline": "Pipeline"}
 
 
-def acta_picks(program: Path, gpu: str, model: str) -> dict[str, tuple[int, int]]:
-    """Each run is cut short, since only its tile and slots are wanted."""
+def excess(ratio: float, digits: int = 1) -> str:
+    return f"{100 * ratio - 100:.{digits}f}%"
+
+
+def acta_simulated(options: argparse.Namespace) -> str:
+    rows = studies.run(studies.ready("acta"), options).tables["acta"]
+    ratios = {(row["workload"], row["choice"]): 1 + row["gap_percent"] / 100 for row in rows}
+
+    def line(title: str, names: tuple[str, ...]) -> list[str]:
+        return [title, *(excess(geometric_mean(ratios[name, choice] for name in names)) for choice in CHOICES)]
+
+    lines = [line(name, (name,)) for name in dict.fromkeys(row["workload"] for row in rows)]
+    lines.insert(len(STREAMS), line("**geometric mean of those**", STREAMS))
+    return page.table(["Kernel", *CHOICES.values()], lines)
+
+
+def acta_measured(gpu: str, model: str, options: argparse.Namespace) -> list[str]:
+    # Only the picks are wanted, so each run is cut short.
     settings = ["search.method=acta", f"search.model={model}", f"gpu={gpu}", "max_cycles=1"]
-    with tempfile.TemporaryDirectory() as folder:
-        words = [word for setting in settings for word in ("--set", setting)]
-        subprocess.run([program, FOLDER.parent / "config/studies/acta.cfg", *words], cwd=folder, capture_output=True)
-        with h5py.File(Path(folder) / "acta.h5") as file:
-            points = file["points"]
-            return dict(zip(points["workload"].asstr()[:], zip(points["params.tile"][:], points["params.slots"][:])))
+    points, ratios, cells = studies.run(studies.ready("acta"), options, settings, status=1).points, [], []
+    for name in STREAMS:
+        tile, slots = (studies.pick(points, {"workload": name})[f"params.{key}"] for key in ("tile", "slots"))
+        times = {(case["params"]["tile"], case["params"]["slots"]): case[gpu]["time_ns"]
+                 for case in cases.load(f"^tma/{name}_t", gpu)}
+        ratios.append(times[tile, slots] / min(times.values()))
+        cells.append(f"{excess(ratios[-1])} ({tile}/{slots})")
+    return [gpu, model, *cells, excess(geometric_mean(ratios), 2)]
 
 
-def print_acta(options: argparse.Namespace) -> None:
-    print(f"| GPU | Model | {' | '.join(STREAMS)} | Geometric mean |\n" + "| --- " * (len(STREAMS) + 3) + "|")
-    for gpu in ("h100", "h200"):
-        for model in ("pipeline", "published"):
-            picks, ratios, cells = acta_picks(options.program, gpu, model), [], []
-            for name in STREAMS:
-                times = {(case["params"]["tile"], case["params"]["slots"]): case[gpu]["time_ns"]
-                         for case in load(f"^tma/{name}_t", gpu)}
-                ratios.append(times[picks[name]] / min(times.values()))
-                cells.append(f"{100 * ratios[-1] - 100:.1f}% ({picks[name][0]}/{picks[name][1]})")
-            print(f"| {gpu} | {model} | {' | '.join(cells)} | {100 * np.exp(np.mean(np.log(ratios))) - 100:.2f}% |")
+def acta(options: argparse.Namespace) -> dict[str, str]:
+    measured = [acta_measured(gpu, model, options) for gpu in ("h100", "h200") for model in ("pipeline", "published")]
+    return {"simulated": acta_simulated(options),
+            "measured": page.table(["GPU", "Model", *STREAMS, "Geometric mean"], measured)}
 
 
 def measured_edp(result: Result) -> float:
@@ -48,22 +59,14 @@ def shape(result: Result) -> str:
     return f"{result.case['params']['teams']} x {result.case['params']['threads']}"
 
 
-def print_openmp(options: argparse.Namespace) -> None:
-    print("| Loop | Picked | Best measured | EDP of the pick over the best |\n| --- | --- | --- | --- |")
+def openmp(options: argparse.Namespace) -> dict[str, str]:
+    lines = []
     for name in LOOPS:
-        results = list(run_all(load(f"^openmp/{name}_", "h100"), "h100", options))
+        results = list(simulate.run_all(cases.load(f"^openmp/{name}_", "h100"), "h100", options))
         picked, best = min(results, key=lambda result: float(result.row["edp"])), min(results, key=measured_edp)
-        gap = 100 * measured_edp(picked) / measured_edp(best) - 100
-        print(f"| {name} | {shape(picked)} | {shape(best)} | {gap:.1f}% |", flush=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["acta", "openmp"])
-    add_options(parser)
-    options = parser.parse_args()
-    (print_acta if options.table == "acta" else print_openmp)(options)
+        lines.append([name, shape(picked), shape(best), excess(measured_edp(picked) / measured_edp(best))])
+    return {"picks": page.table(["Loop", "Picked", "Best measured", "EDP of the pick over the best"], lines)}
 
 
 if __name__ == "__main__":
-    main()
+    studies.rewrite(__doc__, {"acta": ("acta.md", acta), "openmp": ("openmp.md", openmp)})

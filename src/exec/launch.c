@@ -246,7 +246,8 @@ Exec *launch_create(Machine *machine, Code *code, const DeviceLaunch *launch) {
                                .issue = issue_run,
                                .complete = sync_complete,
                                .export_values = code->logs ? log_export : NULL,
-                               .commit_values = code->logs ? log_commit : NULL,
+                               // It also keeps the SMs in step, so that a fault cuts what they print at one place.
+                               .commit_values = code->logs || code->prints ? log_commit : NULL,
                                .locate = locate,
                                .describe_fault = describe_fault,
                                .add_totals = add_totals};
