@@ -1,11 +1,5 @@
 #include "exec/operand.h"
 
-#define FOUR_BITS(first) 1U << (first), 2U << (first), 4U << (first), 8U << (first)
-
-// A table, so that the compiler can vectorise a blend without shifts by lane.
-static const uint32_t LANE_BITS[ISA_LANES] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
-                                              FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
-
 uint64_t operand_lane(const Exec *exec, Operand operand, unsigned lane) {
     Word word = *operand_word(exec, operand);
     if (operand_width(operand) == VALUE_PREDICATE)

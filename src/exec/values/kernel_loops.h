@@ -21,17 +21,12 @@
 
 #include "exec/values/kernel_tiles.h"
 
-// A table, since not every path can shift each lane by its own amount.
-#define FOUR_BITS(first) 1U << (first), 2U << (first), 4U << (first), 8U << (first)
-static const uint32_t lane_bits[ISA_LANES] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
-                                              FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
-
 #define OPEN_0(name, index)
 #define OPEN_1(name, index) const uint32_t name = value_predicate(op, index, *(const uint32_t *)sources[index])
 #define OPEN_32(name, index) const uint32_t *name = sources[index]
 #define OPEN_64(name, index) const uint64_t *name = sources[index]
 #define READ_0(name) 0
-#define READ_1(name) ((name)&lane_bits[lane])
+#define READ_1(name) ((name)&LANE_BITS[lane])
 #define READ_32(name) (name)[lane]
 #define READ_64(name) (name)[lane]
 
@@ -74,7 +69,7 @@ static ALWAYS_INLINE void set_predicates(const ValueOp *op, void *const *destina
             WORD_##width holds = NUMBER_##type < NUMBER_F32 || x > y ? greater : unordered;                            \
             holds = x == y ? equal : holds;                                                                            \
             holds = x < y ? less : holds;                                                                              \
-            truth |= holds & lane_bits[lane];                                                                          \
+            truth |= holds & LANE_BITS[lane];                                                                          \
         }                                                                                                              \
         set_predicates(op, destinations, sources, (uint32_t)truth);                                                    \
     }
@@ -108,8 +103,8 @@ PATH_TARGET static void carry_32(const ValueOp *op, void *const *destinations, c
         b = sources[2];
     }
     EACH_LANE (lane) {
-        uint32_t first = a[lane], part = first + (b[lane] ^ flip), sum = part + ((carries & lane_bits[lane]) != 0);
-        carried |= lane_bits[lane] & -(uint32_t)((part < first) | (sum < part));
+        uint32_t first = a[lane], part = first + (b[lane] ^ flip), sum = part + ((carries & LANE_BITS[lane]) != 0);
+        carried |= LANE_BITS[lane] & -(uint32_t)((part < first) | (sum < part));
         d[lane] = sum;
     }
     if (op->flags & VALUE_CARRY_OUT)

@@ -22,6 +22,11 @@ typedef enum ValueWidth {
 
 enum { VALUE_MAX_DESTINATIONS = 4, VALUE_MAX_SOURCES = 5 };
 
+// A table, so that loops over lanes become vector code on hosts that cannot shift each lane by its own amount.
+#define FOUR_BITS(first) 1U << (first), 2U << (first), 4U << (first), 8U << (first)
+static const uint32_t LANE_BITS[ISA_LANES] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
+                                              FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
+
 typedef struct ValueOp ValueOp;
 
 // Writes every lane of every destination. Any bits are safe as input, so idle lanes may hold anything. A destination
