@@ -112,6 +112,7 @@ IsaMachine gpu_spec_machine(const GpuSpec *spec, const GpuOptions *options) {
         .issue_ticks = (uint16_t)lround(ISA_TICKS_PER_CYCLE / spec->issue_rate),
         .taken_branch_cycles = (uint16_t)spec->taken_branch_cycles,
         .untaken_branch_cycles = (uint16_t)spec->untaken_branch_cycles,
+        .redirect_ticks = (uint16_t)(ISA_TICKS_PER_CYCLE * spec->redirect_cycles),
         .guard_cycles = (uint16_t)spec->guard_cycles,
         .crossing_cycles = (uint16_t)spec->crossing_cycles,
         .memory_issue_ticks = (uint16_t)(ISA_TICKS_PER_CYCLE * spec->memory_issue_cycles),
@@ -119,6 +120,7 @@ IsaMachine gpu_spec_machine(const GpuSpec *spec, const GpuOptions *options) {
         .global_load_cycles = (uint16_t)spec->l2_cycles,
         .fp64_mma_rows = (uint16_t)spec->tensor_fp64_rows,
         .has_uniform_pipe = spec->has_uniform_pipe,
+        .has_clusters = spec->max_cluster_ctas > 1,
         .max_registers = (uint16_t)spec->max_registers_per_thread,
         .max_run_length = (uint16_t)options->max_run_length,
     };

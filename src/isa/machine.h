@@ -64,7 +64,8 @@ typedef struct IsaMachine {
     uint16_t issue_ticks;                             // for which one instruction holds the issue port
     uint16_t taken_branch_cycles;                     // from a taken branch to the issue of its target
     uint16_t untaken_branch_cycles;
-    uint16_t crossing_cycles;    // added to a latency between the ALU and the FMA pipe
+    uint16_t redirect_ticks;     // for which a taken branch holds the issue port, besides its own slot
+    uint16_t crossing_cycles;    // see isa_crossing_ticks
     uint16_t memory_issue_ticks; // between two ISA_MEMORY instructions of one warp
     uint16_t guard_cycles;       // by which a predicate that guards an instruction or a branch is later than an operand
 
@@ -76,7 +77,7 @@ typedef struct IsaMachine {
     // What the compiler expects of loads when it orders instructions; the real times come from the model.
     uint16_t shared_load_cycles, global_load_cycles;
 
-    uint16_t has_uniform_pipe;
+    uint16_t has_uniform_pipe, has_clusters;
     uint16_t max_registers;  // of one thread
     uint16_t max_run_length; // machine instructions in one run
 } IsaMachine;

@@ -59,7 +59,7 @@ static uint16_t awaited_by(const IsaRunBuilder *builder, const IsaInstruction *i
 
 static uint64_t earliest_issue(const IsaRunBuilder *builder, const IsaInstruction *instruction) {
     uint64_t time = builder->clock;
-    uint8_t side = isa_side(instruction);
+    IsaSide side = isa_side(instruction);
     for (unsigned i = 0; i < instruction->read_count; i++) {
         const IsaRegisterState *state = &builder->registers[instruction->reads[i]];
         time = MAX(time, state->ready + isa_crossing_ticks(builder->machine, state->side, side));
@@ -143,6 +143,7 @@ static void hold_pipe(IsaRunBuilder *builder, int pipe, uint64_t time, uint32_t 
 static uint64_t issue(IsaRunBuilder *builder, const IsaInstruction *instruction, uint64_t time) {
     const IsaMachine *machine = builder->machine;
     const uint16_t *ticks = machine->pipe_ticks[instruction->class_of];
+    time += instruction->class_of == ISA_IMAD_WIDE ? ISA_TICKS_PER_CYCLE : 0; // its operands take two reads
     for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
         if (ticks[pipe] && !(pipe == PIPE_TENSOR && instruction->tensor_cycles))
             hold_pipe(builder, pipe, time, MAX(ticks[pipe], instruction->least_ticks));
@@ -150,7 +151,8 @@ static uint64_t issue(IsaRunBuilder *builder, const IsaInstruction *instruction,
         hold_pipe(builder, PIPE_TENSOR, time, instruction->tensor_cycles * ISA_TICKS_PER_CYCLE);
     if (instruction->class_of == ISA_MEMORY)
         builder->memory_free = time + machine->memory_issue_ticks;
-    builder->open.issue_ticks += machine->issue_ticks;
+    builder->open.issue_ticks +=
+        machine->issue_ticks + (instruction->flags & ISA_REDIRECTS ? machine->redirect_ticks : 0);
     builder->length++;
     builder->clock = time + (uint64_t)MAX(machine->issue_ticks, instruction->hold_cycles * ISA_TICKS_PER_CYCLE);
     return time + isa_latency_ticks(machine, instruction);

@@ -12,6 +12,7 @@ typedef enum IsaInstructionFlag {
     ISA_GUARDED = 1 << 4,      // the first register that it reads is the predicate that guards it
     ISA_ASYNCHRONOUS = 1 << 5, // what it writes is awaited by other means than its registers
     ISA_FREE = 1 << 6,         // takes no issue slot and no time, but awaits what it reads
+    ISA_REDIRECTS = 1 << 7,    // a branch that is always taken
 } IsaInstructionFlag;
 
 typedef struct IsaInstruction {
@@ -33,11 +34,13 @@ typedef struct IsaPlacement {
     uint16_t cycle;     // from the start of its run
 } IsaPlacement;
 
+typedef enum IsaSide { SIDE_NONE, SIDE_FMA, SIDE_ALU, SIDE_SPECIAL } IsaSide;
+
 typedef struct IsaRegisterState {
     uint64_t ready;      // in ticks
     uint32_t generation; // its result is outstanding while this equals its scoreboard's
     uint8_t scoreboard;
-    uint8_t side; // see isa_side
+    uint8_t side; // IsaSide
 } IsaRegisterState;
 
 typedef struct IsaRunBuilder {
@@ -68,16 +71,19 @@ static inline uint32_t isa_guard_ticks(const IsaMachine *machine) {
     return machine->guard_cycles * ISA_TICKS_PER_CYCLE;
 }
 
-// 1 for the FMA pipe, 2 for the ALU, and 0 for the rest. A result is late where two sides add up to 3.
-static inline uint8_t isa_side(const IsaInstruction *instruction) {
-    if (instruction->flags & ISA_FREE)
-        return 0;
-    return instruction->class_of == ISA_ALU ? 2
-                                            : instruction->class_of == ISA_FP32 || instruction->class_of == ISA_IMAD;
+static inline IsaSide isa_side(const IsaInstruction *instruction) {
+    static const uint8_t sides[ISA_CLASS_COUNT] = {[ISA_FP32] = SIDE_FMA,
+                                                   [ISA_IMAD] = SIDE_FMA,
+                                                   [ISA_ALU] = SIDE_ALU,
+                                                   [ISA_SPECIAL] = SIDE_SPECIAL,
+                                                   [ISA_CONVERT] = SIDE_SPECIAL};
+    return instruction->flags & ISA_FREE ? SIDE_NONE : sides[instruction->class_of];
 }
 
-static inline uint32_t isa_crossing_ticks(const IsaMachine *machine, unsigned first_side, unsigned second_side) {
-    return first_side + second_side == 3 ? machine->crossing_cycles * ISA_TICKS_PER_CYCLE : 0;
+// The FMA pipe and the ALU each forward a result to themselves sooner than to another side.
+static inline uint32_t isa_crossing_ticks(const IsaMachine *machine, IsaSide from, IsaSide to) {
+    bool crosses = (from == SIDE_FMA || from == SIDE_ALU) && to != SIDE_NONE && to != from;
+    return crosses ? machine->crossing_cycles * ISA_TICKS_PER_CYCLE : 0;
 }
 
 static inline uint32_t isa_latency_ticks(const IsaMachine *machine, const IsaInstruction *instruction) {

@@ -5,6 +5,7 @@
 typedef enum Domain { DOMAIN_GLOBAL, DOMAIN_SHARED, DOMAIN_LOCAL, DOMAIN_READ_ONLY, DOMAIN_WARP, DOMAIN_COUNT } Domain;
 
 enum {
+    EXPECTED_CONVERT_CYCLES = 10, // ptxas uses the result of a conversion too early, and the warp stalls
     ANY_MEMORY = 1 << DOMAIN_GLOBAL | 1 << DOMAIN_SHARED | 1 << DOMAIN_LOCAL,
     EVERY_DOMAIN = (1 << DOMAIN_COUNT) - 1,
     MOST_STORES_PASSED = 32,
@@ -74,6 +75,8 @@ static RegisterTrack *track_of(Finder *finder, uint32_t index) {
 }
 
 static uint32_t expected_ticks(const IsaMachine *machine, const IsaInstruction *issue) {
+    if (issue->class_of == ISA_CONVERT)
+        return MIN(isa_latency_ticks(machine, issue), EXPECTED_CONVERT_CYCLES * ISA_TICKS_PER_CYCLE);
     if (!(issue->flags & ISA_VARIABLE))
         return isa_latency_ticks(machine, issue);
     return ISA_TICKS_PER_CYCLE * (issue->flags & ISA_LOADS_GLOBAL ? machine->global_load_cycles

@@ -69,6 +69,12 @@ static bool differs_by_itself(const IrOp *op) {
     return !ir_is_pure(op) && !is_same_in_all_lanes(op) && !(op->flags & OPERATION_ONLY_REPEATS);
 }
 
+// Whether only one branch leads to the block, whose other way ends in an exit. Then the lanes never meet again.
+static bool is_other_arm(const IrBlock *blocks, uint32_t index) {
+    const IrIndices *before = &blocks[index].predecessors;
+    return before->count == 1 && before->items[0] + 1 < index && blocks[before->items[0]].loop == blocks[index].loop;
+}
+
 // Lanes that part at a branch are taken to meet at the first block that no path from there jumps over. Those that
 // leave a loop at different times make all of the loop divergent.
 static void find_divergent_blocks(IrUnit *unit, const Spread *spread) {
@@ -83,6 +89,8 @@ static void find_divergent_blocks(IrUnit *unit, const Spread *spread) {
                 parted_until[loop] = blocks[loop].loop_last + 1;
     }
     for (uint32_t i = 0, until = 0, opener = 0; i < count; i++) {
+        if (until == i && i && is_other_arm(blocks, i))
+            until = count;
         if (until == i && i && blocks[i].predecessors.count &&
             !(blocks[i].end == END_EXIT && blocks[i].guard == LOWER_NONE && blocks[i].ops.count < 2))
             blocks[i].joins = blocks[opener].opens_join = true;
@@ -96,6 +104,34 @@ static void find_divergent_blocks(IrUnit *unit, const Spread *spread) {
             until = MAX(until, *successor);
     }
     free(parted_until);
+}
+
+// Where lanes have parted already, those that are together part and meet again on their own, if they do so by data that
+// differs between them, and before the others come back.
+static void find_inner_joins(IrUnit *unit, const bool *differs) {
+    typedef struct Region {
+        uint32_t opener, until;
+    } Region;
+    VEC(Region) open = {0};
+    IrBlock *blocks = unit->blocks.items;
+    for (uint32_t i = 0; i < unit->blocks.count; i++) {
+        uint32_t opener = LOWER_NONE;
+        while (open.count && open.items[open.count - 1].until == i)
+            opener = open.items[--open.count].opener;
+        if (opener != LOWER_NONE && blocks[i].may_diverge && !is_other_arm(blocks, i) &&
+            blocks[opener].loop == blocks[i].loop && ir_dominates(&blocks[opener], &blocks[i]))
+            blocks[i].joins = blocks[opener].opens_join = true;
+        uint32_t until = 0, *successor = NULL;
+        for (size_t j = 0; (successor = ir_successor(&blocks[i], j)); j++)
+            until = MAX(until, *successor);
+        for (size_t j = open.count; j-- && open.items[j].until < until;) {
+            open.count = j + 1;
+            open.items[j].until = until;
+        }
+        if (blocks[i].end == END_BRANCH && blocks[i].guard != LOWER_NONE && differs[blocks[i].guard] && until > i + 1)
+            VEC_PUSH(&open, (Region){i, until});
+    }
+    VEC_FREE(&open);
 }
 
 static bool suits_uniform_pipe(const IrOp *op) {
@@ -160,7 +196,8 @@ void lower_find_divergence(IrUnit *unit) {
                 mark_results(&spread, op);
     }
     finish_spread(&spread, true);
-    bool changed = true;
+    bool changed = true, *differs = xcalloc(unit->registers.count, sizeof(bool));
+    memcpy(differs, spread.is_marked, unit->registers.count);
     for (int sweep = 0; changed && sweep < MOST_SWEEPS; sweep++) {
         find_divergent_blocks(unit, &spread);
         VEC_EACH (block, &unit->blocks) {
@@ -172,6 +209,8 @@ void lower_find_divergence(IrUnit *unit) {
         }
         changed = finish_spread(&spread, true);
     }
+    find_inner_joins(unit, differs);
+    free(differs);
     for (size_t i = 0; i < unit->registers.count; i++)
         unit->registers.items[i].varies = spread.is_marked[i];
     find_uniform_work(unit, &spread);

@@ -19,11 +19,12 @@ typedef struct Emitter {
     IrIndices lists;
     LowerRun open;
     BlockEnding *endings;
-    uint32_t *first_runs; // of each block
-    IrIndices seeded;     // registers that the block's predecessors left delayed
+    uint32_t *first_runs;    // of each block
+    IrIndices seeded;        // registers that the block's predecessors left delayed
+    uint64_t product_issued; // the builder's clock after the last instruction, if that was a product; else 0
 } Emitter;
 
-enum { MOST_CARRIED_DELAYS = 32 };
+enum { MOST_CARRIED_DELAYS = 32, LONGEST_STALL = 15 };
 
 static const LowerEnd plain_end = {.kind = END_NEXT, .guard = LOWER_NONE, .target = LOWER_NONE, .selector = LOWER_NONE};
 
@@ -73,11 +74,22 @@ static void add_operation(Emitter *emitter, const IrOp *op, IsaPlacement placeme
     VEC_PUSH(&emitter->operations, operation);
 }
 
+// An instruction can stall its warp only so long, and a NOP waits out the rest of a matrix product.
+static void count_padding(Emitter *emitter, const Step *step) {
+    if (step->issue.flags & ISA_FREE)
+        return;
+    uint64_t now = emitter->builder.clock;
+    if (emitter->product_issued && now - emitter->product_issued > LONGEST_STALL * ISA_TICKS_PER_CYCLE)
+        emitter->open.counts.instructions[ISA_SYNC]++;
+    emitter->product_issued = step->issue.tensor_cycles ? now : 0;
+}
+
 static void emit_step(Emitter *emitter, const Step *step) {
     IsaPlacement placement = isa_builder_add(&emitter->builder, &step->issue);
     if (placement.closed_run)
         finish_run(emitter, emitter->builder.closed);
     count_step(emitter->unit->machine, step, &emitter->open.counts);
+    count_padding(emitter, step);
     if (step->roles & STEP_CARRIES)
         add_operation(emitter, step->op, placement);
 }
@@ -187,6 +199,7 @@ static void emit_blocks(Emitter *emitter, const Steps *code) {
     for (uint32_t i = 0; i < emitter->unit->blocks.count; i++) {
         emitter->first_runs[i] = (uint32_t)emitter->runs.count;
         isa_builder_forget(&emitter->builder);
+        emitter->product_issued = 0;
         seed_delays(emitter, i);
         VEC_EACH (step, &code[i])
             emit_step(emitter, step);

@@ -117,6 +117,7 @@ static void join_chain(IrUnit *unit, uint32_t index) {
         joined.predecessors = block->predecessors;
         joined.live_out = block->live_out;
         joined.no_unroll |= block->no_unroll;
+        joined.locates_shared |= block->locates_shared;
         second->cases = block->cases;
         second->end = END_NEXT;
         second->next = LOWER_NONE;
@@ -148,6 +149,7 @@ static void find_loop(IrUnit *unit, const Search *search, uint32_t header, uint3
             if (member == header)
                 continue;
             outermost[member] = header;
+            blocks[header].has_inner_loop |= blocks[member].loop == member;
             *(blocks[member].loop == member ? &blocks[member].outer_loop : &blocks[member].loop) = header;
             VEC_PUSH(work, member);
         }
@@ -165,6 +167,7 @@ static uint32_t *place_blocks(IrUnit *unit, const Search *search) {
     uint32_t *place = xcalloc(3 * count, sizeof *place), *size = place + count, *spare = size + count;
     for (uint32_t i = 0; i < count; i++) {
         blocks[i].loop = blocks[i].outer_loop = LOWER_NONE;
+        blocks[i].has_inner_loop = false;
         spare[i] = i;
         size[i] = 1;
     }

@@ -360,6 +360,7 @@ void frame_add_instruction(Importer *importer, IrOp *op) {
         if (source->kind != PTX_OPERAND_VARIABLE)
             continue;
         PtxSpace space = resolve(importer, source);
+        importer->unit->blocks.items[importer->block].locates_shared |= space == PTX_SPACE_SHARED;
         if (instruction->spaces[0] == PTX_SPACE_PARAM && space == PTX_SPACE_LOCAL)
             instruction->spaces[0] = PTX_SPACE_LOCAL;
         if (source->is_address && source->kind != PTX_OPERAND_VARIABLE && instruction->spaces[0] == PTX_SPACE_GENERIC)

@@ -1,6 +1,7 @@
 // Machine instructions do more than PTX ones: IMAD and FFMA add to a product, LEA to a shift, IADD3 and LOP3 take three
 // operands, and operands can be negated. Only costs change here; every operation is still evaluated as it is written.
 #include "lower/passes.h"
+#include "lower/steps.h"
 
 typedef struct Fuser {
     IrUnit *unit;
@@ -184,11 +185,15 @@ static bool is_aggregated(const IrUnit *unit, const IrOp *op) {
            !ir_has(op, PTX_MOD_EXCH);
 }
 
-static void mark_first_copies(const IrBlock *block) {
-    bool follows_copy = false;
+static void mark_transfers(const IrUnit *unit, const IrBlock *block) {
+    bool follows_copy = false, follows_fragment = false;
     IR_EACH_OP (op, block) {
-        if (is(op, PTX_OP_CP_ASYNC) && !follows_copy)
-            op->form = FORM_FIRST_COPY;
+        bool moves_fragment = is(op, PTX_OP_WMMA_LOAD) || is(op, PTX_OP_WMMA_STORE);
+        if ((is(op, PTX_OP_CP_ASYNC) && !follows_copy) || (moves_fragment && !follows_fragment))
+            op->form = FORM_FIRST;
+        if (block->may_diverge && (lower_units(unit->machine, op) & UNIT_TMA))
+            op->form = FORM_LANE_BY_LANE;
+        follows_fragment |= moves_fragment;
         follows_copy = is(op, PTX_OP_CP_ASYNC) || (follows_copy && !is(op, PTX_OP_BARRIER_SYNC));
     }
 }
@@ -198,7 +203,7 @@ void lower_fuse(IrUnit *unit) {
     Fuser fuser = {unit, xcalloc(count, sizeof(uint32_t)), xcalloc(count, sizeof(bool)),
                    xcalloc(count, sizeof(IrOp *))};
     VEC_EACH (block, &unit->blocks) {
-        mark_first_copies(block);
+        mark_transfers(unit, block);
         bool follows_clear = false;
         IR_EACH_OP (op, block) {
             if (op->form == FORM_FREE)

@@ -47,6 +47,8 @@ static bool hoist(Hoister *hoister, IrOp *op) {
     const IrBlock *blocks = unit->blocks.items;
     uint32_t first = first_possible_block(hoister, op), outermost = LOWER_NONE, loop = blocks[op->block].loop;
     for (int level = 0; level < MOST_LEVELS && loop != LOWER_NONE && first <= loop; level++) {
+        if (op->instruction.opcode == PTX_OP_SETP && blocks[loop].has_inner_loop) // a warp has only seven predicates
+            break;
         if (!ir_dominates(&blocks[loop], &blocks[op->block]) || hoister->hoisted_words[loop] >= MOST_HOISTED_WORDS)
             break;
         outermost = loop;
@@ -64,7 +66,18 @@ static bool hoist(Hoister *hoister, IrOp *op) {
     return true;
 }
 
+static void hoist_shared_base(IrUnit *unit) {
+    IrBlock *blocks = unit->blocks.items;
+    VEC_EACH (block, &unit->blocks) {
+        if (!block->locates_shared || !ir_in_innermost_loop(unit, block))
+            continue;
+        block->locates_shared = false;
+        blocks[blocks[block->loop].dominator].locates_shared = true;
+    }
+}
+
 void lower_hoist(IrUnit *unit) {
+    hoist_shared_base(unit);
     size_t count = unit->blocks.count;
     Hoister hoister = {unit, xcalloc(unit->registers.count, sizeof(uint32_t)), xcalloc(count, sizeof(uint32_t)),
                        xcalloc(count, sizeof(uint32_t))};

@@ -9,15 +9,16 @@ typedef VEC(uint32_t) IrIndices;
 // How an operation's cost differs from its opcode's own.
 typedef enum IrForm {
     FORM_PLAIN,
-    FORM_FREE,       // nothing is issued: it is bookkeeping of ours, or part of the instruction that uses its result
-    FORM_MULTIPLY,   // an addition that has taken in a product
-    FORM_WIDE,       // a 64-bit addition that has taken in a widening product
-    FORM_ALU,        // an addition that only the ALU can do, with three operands or a shift
-    FORM_COPY,       // a move that the register allocator cannot do away with
-    FORM_FIRST_COPY, // the first cp.async after other accesses to shared memory may have been made
-    FORM_RELOAD,     // a parameter that is loaded into ordinary registers
-    FORM_CALL,       // stands for the call or the return of a function that is inlined here, but not by ptxas
-    FORM_RECIPROCAL  // an integer division whose divisor has been inverted already
+    FORM_FREE,         // nothing is issued: it is bookkeeping of ours, or part of the instruction that uses its result
+    FORM_MULTIPLY,     // an addition that has taken in a product
+    FORM_WIDE,         // a 64-bit addition that has taken in a widening product
+    FORM_ALU,          // an addition that only the ALU can do, with three operands or a shift
+    FORM_COPY,         // a move that the register allocator cannot do away with
+    FORM_FIRST,        // the first cp.async, wmma.load or wmma.store of a series, which prepares for the others
+    FORM_LANE_BY_LANE, // a bulk copy where the warp may have parted
+    FORM_RELOAD,       // a parameter that is loaded into ordinary registers
+    FORM_CALL,         // stands for the call or the return of a function that is inlined here, but not by ptxas
+    FORM_RECIPROCAL    // an integer division whose divisor has been inverted already
 } IrForm;
 
 typedef struct IrOp {
@@ -48,12 +49,14 @@ typedef struct IrBlock {
 
     uint32_t function; // of the module, into which it has been inlined
     bool no_unroll;
+    bool locates_shared; // it takes the address of a shared variable
 
     // From ir_order_blocks.
     IrIndices predecessors;
     uint32_t dominator, dominance_first, dominance_last;
     uint32_t loop;                  // the header of its innermost loop, or LOWER_NONE
     uint32_t outer_loop, loop_last; // of a header
+    bool has_inner_loop;            // likewise
 
     // From ir_find_divergence and ir_find_liveness.
     bool may_diverge;       // a warp may be in it with only some of its lanes
@@ -157,6 +160,11 @@ static inline uint32_t ir_words(const IrRegister *info) {
 
 static inline bool ir_dominates(const IrBlock *first, const IrBlock *second) {
     return first->dominance_first <= second->dominance_first && second->dominance_first <= first->dominance_last;
+}
+
+// ptxas keeps what an innermost loop needs in registers. Elsewhere it makes cheap values again where they are used.
+static inline bool ir_in_innermost_loop(const IrUnit *unit, const IrBlock *block) {
+    return block->loop != LOWER_NONE && !unit->blocks.items[block->loop].has_inner_loop;
 }
 
 // ir.c

@@ -6,7 +6,7 @@ enum {
         4,                // the stack pointer, two that ptxas counts beyond the last it names, and one lost to pairing
     WASTED_REGISTERS = 3, // that ptxas spends on addresses in flight and on uniform values, unless it is short
     ROOM_FOR_LOADS = 6,   // without which ptxas gives up a step of occupancy
-    LEAST_ROOM = 14,      // beyond what a block starts with
+    LEAST_ROOM = 12,      // beyond what a block starts with
     RELOAD_REGISTERS = 2, // that spilled values pass through
     REGISTER_STEP = 8,    // in which launch bounds divide the register file
     LEAST_CAP = 24,       // ptxas raises a lower one to this
@@ -86,12 +86,21 @@ static uint32_t schedule(const IrUnit *unit, const Code *code, uint32_t target, 
     uint32_t words = 0;
     for (size_t i = 0; i < unit->blocks.count; i++) {
         const IrBlock *block = &unit->blocks.items[i];
-        uint32_t limit =
-            MAX(target - MIN(target, RESERVED_REGISTERS), is_capped ? 0 : block->live_in_words + LEAST_ROOM);
+        uint32_t limit = MAX(target - MIN(target, RESERVED_REGISTERS + WASTED_REGISTERS),
+                             is_capped ? 0 : block->live_in_words + LEAST_ROOM);
         uint32_t of_block = lower_schedule(code->scheduler, block, &code->blocks[i], limit);
         words = MAX(words, of_block);
     }
     return words + RESERVED_REGISTERS + WASTED_REGISTERS;
+}
+
+static bool multiplies_fragments(const IrUnit *unit) {
+    VEC_EACH (block, &unit->blocks) {
+        IR_EACH_OP (op, block)
+            if (op->instruction.opcode == PTX_OP_MMA || op->instruction.opcode == PTX_OP_WMMA_MMA)
+                return true;
+    }
+    return false;
 }
 
 static void generate_code(IrUnit *unit, const LowerOptions *options, LowerProgram *program) {
@@ -105,9 +114,10 @@ static void generate_code(IrUnit *unit, const LowerOptions *options, LowerProgra
         lower_spill(unit, needed - cap + RELOAD_REGISTERS, program);
         code = expand(unit);
     }
+    // The fragments of mma need aligned groups and fresh accumulators, so ptxas ends up with more than it planned for.
+    bool shows_target = options->registers && !multiplies_fragments(unit);
     uint32_t target =
-        choose_register_target(options->registers ? MAX(options->registers, needed) : needed + ROOM_FOR_LOADS);
-    target = MIN(target, cap);
+        MIN(choose_register_target(shows_target ? MAX(options->registers, needed) : needed + ROOM_FOR_LOADS), cap);
     uint32_t used = options->as_written ? needed : schedule(unit, &code, target, target == cap);
     for (size_t i = 0; i < unit->blocks.count; i++)
         lower_charge_operand_reads(unit, &code.blocks[i]);
@@ -124,7 +134,7 @@ static void optimise(IrUnit *unit) {
     lower_predicate(unit);
     lower_unroll(unit);
     lower_simplify(unit);
-    lower_reload_pointers(unit);
+    lower_reload_parameters(unit);
     lower_remove_dead_code(unit);
     lower_merge_accesses(unit);
     lower_coalesce_copies(unit);

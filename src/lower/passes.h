@@ -25,7 +25,7 @@ uint32_t lower_add_preheader(IrUnit *unit, uint32_t header);
 // predicate.c, unroll.c, reload.c, merge.c and coalesce.c
 void lower_predicate(IrUnit *unit);
 void lower_unroll(IrUnit *unit);
-void lower_reload_pointers(IrUnit *unit);
+void lower_reload_parameters(IrUnit *unit);
 void lower_merge_accesses(IrUnit *unit);
 void lower_coalesce_copies(IrUnit *unit);
 

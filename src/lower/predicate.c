@@ -63,6 +63,7 @@ static void take_arm(IrUnit *unit, IrBlock *branch, IrBlock *arm, bool negated) 
         VEC_PUSH(&branch->ops, op);
     }
     branch->no_unroll |= arm->no_unroll;
+    branch->locates_shared |= arm->locates_shared;
     arm->ops.count = 0;
 }
 

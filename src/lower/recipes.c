@@ -33,13 +33,15 @@ static const char *recipe_atomic(const IrOp *op) {
 
 // Three empty loads make sure that earlier ones have read what the copy will overwrite.
 static const char *recipe_copy(const IrOp *op) {
-    return op->form == FORM_FIRST_COPY ? "lsu; lsu; lsu; d=mem" : "d=mem";
+    return op->form == FORM_FIRST ? "lsu; lsu; lsu; d=mem" : "d=mem";
 }
 
-// The operands of a bulk copy go through uniform registers, in a loop over the lanes that issue one.
+// The operands of a bulk copy go through uniform registers. If the warp may have parted, a loop elects each lane in
+// turn.
 static const char *recipe_bulk(const IrOp *op) {
-    (void)op;
-    return "A=uni a; B=uni b; C=uni c; D=alu; E=sync @D; d=mem A B C; F=alu E; alu; bra @F";
+    return op->form == FORM_LANE_BY_LANE
+               ? "A=uni a; B=uni b; C=uni c; D=alu; E=sync @D; d=bulk A B C; F=alu E; alu; bra @F"
+               : "A=uni a; B=uni b; C=uni c; d=mem A B C";
 }
 
 static const char *recipe_mbarrier(const IrOp *op) {
@@ -128,9 +130,15 @@ uint32_t lower_fragment_bytes(const IrOp *op) {
 
 // Each lane works out its own address, and then moves up to 16 bytes of shared memory at a time, or 8 of global.
 static const char *recipe_wmma_memory(const IrOp *op) {
-    static const char *const texts[] = {"A=imad a; d=mem A", "A=imad a; mem A; d=mem A",
-                                        "A=imad a; B=wide A; mem A; mem B; mem A; d=mem B"};
-    return texts[MIN(lower_fragment_bytes(op) / (op->instruction.spaces[0] == PTX_SPACE_SHARED ? 32 : 16), 2)];
+#define FIND_PLACE "L=ldc; M=alu L; N=alu L; O=any M; P=alu L; Q=alu N O; R=any P; S=imad Q R; "
+#define MOVES(start)                                                                                                   \
+    {                                                                                                                  \
+        start "A=imad a S; d=mem A", start "A=imad a S; mem A; d=mem A",                                               \
+            start "A=imad a S; B=wide A; mem A; mem B; mem A; d=mem B"                                                 \
+    }
+    static const char *const texts[2][3] = {MOVES("S=free; "), MOVES(FIND_PLACE)};
+    return texts[op->form == FORM_FIRST]
+                [MIN(lower_fragment_bytes(op) / (op->instruction.spaces[0] == PTX_SPACE_SHARED ? 32 : 16), 2)];
 }
 
 typedef struct OpcodeCost {
@@ -225,6 +233,8 @@ static void describe_effects(const IrOp *op, Step *carrier) {
         issue->flags |= ISA_HAS_ACTION | ISA_ASYNCHRONOUS;
     if (ends_run(op))
         issue->flags |= ISA_ENDS_RUN;
+    if (opcode == PTX_OP_BARRIER_SYNC || opcode == PTX_OP_BARRIER_RED)
+        carrier->roles |= STEP_KEEPS_TURN;
     // The accumulators of wgmma are not there until the wait, and a clock is read to time what lies around it.
     if (opcode == PTX_OP_WGMMA_WAIT_GROUP || opcode == PTX_OP_TRAP || ir_reads_clock(op))
         carrier->roles |= STEP_FENCES;

@@ -7,7 +7,7 @@ enum {
     MOST_DRAGGED = 24, // steps that one load may take along with it
     MOST_LOADS_WEIGHED = 48,
     TEST_LEAD = 32,    // steps by which the test at the end of a block is made early
-    ADDRESS_WORDS = 6, // that hold computed addresses until their loads have read them
+    ADDRESS_WORDS = 2, // that hold a computed address until its load has read it
     WINDOW = 384,      // steps that the second round looks ahead
 };
 
@@ -245,7 +245,8 @@ static uint32_t choose_soonest(Scheduler *scheduler, const Clock *clock, size_t 
         uint32_t step = order->items[i];
         if (scheduler->steps->items[step].roles & STEP_FENCES)
             break;
-        if (scheduler->states.items[step].is_placed || find_blocker(scheduler, step) != LOWER_NONE)
+        if (scheduler->states.items[step].is_placed || (scheduler->steps->items[step].roles & STEP_KEEPS_TURN) ||
+            find_blocker(scheduler, step) != LOWER_NONE)
             continue;
         uint64_t time = issue_time(scheduler, clock, step);
         if (time >= best_time)

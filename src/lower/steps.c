@@ -28,6 +28,7 @@ static const StepKind step_kinds[] = {
     {"uni", ISA_UNIFORM, 0, 0, HOLD_NONE},
     {"ldc", ISA_CONSTANT, 0, 0, HOLD_NONE},
     {"mem", ISA_MEMORY, 0, STEP_TOUCHES_MEMORY, HOLD_NONE},
+    {"bulk", ISA_MEMORY, 0, STEP_TOUCHES_MEMORY | STEP_FENCES, HOLD_TAKEN},
     {"lsu", ISA_MEMORY, 0, 0, HOLD_NONE},
     {"sync", ISA_SYNC, 0, 0, HOLD_NONE},
     {"mma", ISA_TENSOR, 0, 0, HOLD_NONE},
@@ -54,6 +55,8 @@ static Step new_step(const Expander *expander, const StepKind *kind) {
                  .op = expander->op,
                  .roles = kind->roles,
                  .flops = kind->flops};
+    if (kind->class_of == ISA_BRANCH && kind->hold == HOLD_TAKEN)
+        step.issue.flags = ISA_REDIRECTS;
     if (kind->class_of == ISA_CLASS_COUNT)
         step.issue = (IsaInstruction){.class_of = ISA_ALU, .flags = ISA_FREE};
     if (!step.op)
@@ -102,19 +105,21 @@ static void carry_operation(Step *step, uint32_t *registers) {
 }
 
 Step *lower_add_steps(Expander *expander, const char *text) {
-    assert(expander->op || !strpbrk(text, "= ")); // steps of a whole block have no operands
+    assert(expander->op || !strstr(text, "d=")); // steps of a whole block have no operands
     uint32_t first_temporary = expander->next_temporary;
     size_t carrier = SIZE_MAX;
     while (*text) {
-        char result = expander->op && text[1] == '=' ? text[0] : '\0';
+        char result = text[1] == '=' ? text[0] : '\0';
         text += result ? 2 : 0;
         size_t length = strcspn(text, " ;");
         Step step = new_step(expander, find_kind(text, length));
-        size_t room = MOST_INPUTS + 1 + (result == 'd' ? expander->op->instruction.operand_count : 0);
+        size_t room = MOST_INPUTS + 1 + (result == 'd' ? 1 + expander->op->instruction.operand_count : 0);
         uint32_t *registers = ARENA_NEW(&expander->unit->scratch, uint32_t, room);
         text = read_inputs(expander, text + length, first_temporary, &step, registers);
         if (result == 'd') {
             carrier = expander->steps->count;
+            if (expander->shared_base != LOWER_NONE && expander->op->instruction.spaces[0] == PTX_SPACE_SHARED)
+                registers[step.issue.read_count++] = expander->shared_base;
             carry_operation(&step, registers);
         } else if (result) {
             uint32_t temporary = first_temporary + (uint32_t)(result - 'A');
@@ -173,6 +178,15 @@ static void expand_prologue(Expander *expander) {
         lower_add_steps(expander, "uni");
 }
 
+// Where CTAs form clusters, a shared address holds the CTA's rank, which is read from a special register. Returns the
+// register of that base, or LOWER_NONE.
+static uint32_t expand_shared_base(Expander *expander, const IrBlock *block) {
+    if (!block->locates_shared || !expander->unit->machine->has_clusters)
+        return LOWER_NONE;
+    return lower_add_steps(expander, block->may_diverge ? "A=ldc; B=any; C=alu A B" : "A=ldc; B=uni; C=uni A B")
+        ->issue.writes[0];
+}
+
 static uint32_t count_long_constants(const IrBlock *block) {
     uint32_t count = 0;
     IR_EACH_OP (op, block)
@@ -194,6 +208,7 @@ Steps lower_expand_block(Expander *expander, uint32_t index) {
         expand_prologue(expander);
     if (block->joins)
         lower_add_steps(expander, "bsync")->issue.site = block->ops.count ? block->ops.items[0]->site : block->end_site;
+    expander->shared_base = expand_shared_base(expander, block);
     IR_EACH_OP (op, block) {
         expander->op = op;
         lower_expand(expander);

@@ -10,6 +10,7 @@ typedef enum StepRole {
     STEP_EITHER_PIPE = 1 << 2, // the ALU or the multiplier can do it
     STEP_TOUCHES_MEMORY = 1 << 3,
     STEP_BRANCHES = 1 << 4,
+    STEP_KEEPS_TURN = 1 << 5, // it fills no stall, though later steps may pass it
 } StepRole;
 
 typedef struct Step {
@@ -28,7 +29,8 @@ typedef struct Expander {
     Steps *steps;
     IrOp *op;
     uint32_t next_temporary, register_count;
-    uint32_t constants; // in the block: doubles that do not fit in an instruction
+    uint32_t shared_base; // the temporary that the block's accesses to shared memory wait for, or LOWER_NONE
+    uint32_t constants;   // in the block: doubles that do not fit in an instruction
 } Expander;
 
 // recipes.c: adds the steps of the expander's operation.

@@ -16,6 +16,7 @@ IsaMachine lowering_machine(void) {
                           .issue_ticks = ISA_TICKS_PER_CYCLE,
                           .taken_branch_cycles = 12,
                           .untaken_branch_cycles = 5,
+                          .redirect_ticks = 3 * ISA_TICKS_PER_CYCLE,
                           .guard_cycles = 9,
                           .crossing_cycles = 1,
                           .memory_issue_ticks = 4 * ISA_TICKS_PER_CYCLE,
@@ -24,6 +25,7 @@ IsaMachine lowering_machine(void) {
                           .shared_load_cycles = 25,
                           .global_load_cycles = 200,
                           .has_uniform_pipe = 1,
+                          .has_clusters = 1,
                           .max_registers = 255,
                           .max_run_length = 32};
     machine.pipe_ticks[ISA_FP32][PIPE_FMA] = ISA_TICKS_PER_CYCLE;

@@ -131,6 +131,59 @@ static void invariant_work_leaves_its_loop(void) {
     lowering_free(&lowered);
 }
 
+#define BARE_LOOP(name, counter, body)                                                                                 \
+    "mov.u32 " counter ", 0; " name ": .pragma \"nounroll\";" body "add.u32 " counter ", " counter ", 1;"              \
+    "setp.lt.u32 %p9, " counter ", %r0; @%p9 bra " name ";"
+
+// Of the last loop's runs.
+static unsigned instructions_in_loop(const char *body, IsaClass class_of) {
+    Lowered lowered = lowering_of("", body, (LowerOptions){0});
+    const LowerRun *runs = lowered.program->runs;
+    uint32_t last = lowered.program->run_count - 1, count = 0;
+    while (runs[last].end.kind != END_BRANCH || runs[last].end.target > last)
+        last--;
+    for (uint32_t i = runs[last].end.target; i <= last; i++)
+        count += runs[i].counts.instructions[class_of];
+    lowering_free(&lowered);
+    return count;
+}
+
+static void only_an_innermost_loop_keeps_cheap_values(void) {
+#define INNER BARE_LOOP("inner", "%r3", "st.global.u32 [%d0], %r3;")
+#define TO_TILE "st.shared.u32 [tile], %r2;"
+    CU_ASSERT_EQUAL(instructions_in_loop(BARE_LOOP("top", "%r2", TO_TILE), ISA_CONSTANT), 0);
+    CU_ASSERT_EQUAL(instructions_in_loop(BARE_LOOP("top", "%r2", TO_TILE INNER), ISA_CONSTANT), 1);
+    CU_ASSERT_EQUAL(operations(BARE_LOOP("top", "%r2", INNER), PTX_OP_LD, PTX_SPACE_PARAM), 3);
+}
+
+#define PART(predicate, bound, label) "setp.lt.u32 " predicate ", %r1, " bound "; @" predicate " bra " label ";"
+#define WORK "atom.global.exch.b32 %r9, [%d0], %r1; st.global.u32 [%d0 + 4], %r9;"
+
+static void lanes_that_part_again_meet_again(void) {
+    unsigned once = instructions(PART("%p1", "9", "outer") WORK WORK WORK "outer:" WORK, ISA_BRANCH);
+    unsigned twice = instructions(
+        PART("%p1", "9", "outer") WORK PART("%p2", "20", "inner") WORK "inner:" WORK "outer:" WORK, ISA_BRANCH);
+    CU_ASSERT_EQUAL(once, 4); // BSSY, BRA, BSYNC and EXIT
+    CU_ASSERT_EQUAL(twice, 7);
+    CU_ASSERT_EQUAL(instructions(PART("%p1", "9", "other") WORK "ret; other:" WORK, ISA_BRANCH), 3);
+}
+
+static void a_bulk_copy_loops_over_lanes_only_if_they_may_have_parted(void) {
+#define BULK "cp.async.bulk.global.shared::cta.bulk_group [%d98], [tile], 256;"
+    CU_ASSERT_EQUAL(instructions(BULK, ISA_BRANCH), 1);
+    CU_ASSERT_EQUAL(instructions(PART("%p1", "9", "after") BULK "after:" WORK, ISA_BRANCH), 4 + 1);
+}
+
+static void a_barrier_fills_no_stall(void) {
+    Lowered lowered = lowering_of("",
+                                  "ld.shared.u32 %r2, [tile]; popc.b32 %r3, %r2; brev.b32 %r9, %r3;"
+                                  "bar.sync 0;" STORE,
+                                  (LowerOptions){0});
+    CU_ASSERT_TRUE(lowering_find(lowered.program, PTX_OP_BREV, NO_SPACE, 0) <
+                   lowering_find(lowered.program, PTX_OP_BARRIER_SYNC, NO_SPACE, 0));
+    lowering_free(&lowered);
+}
+
 static void shared_loads_merge_as_far_as_they_are_aligned(void) {
 #define FOUR_WORDS(shift, between)                                                                                     \
     "shl.b32 %r2, %r1, " shift "; mov.u32 %r3, tile; add.s32 %r4, %r3, %r2;"                                           \
@@ -221,6 +274,8 @@ UNIT_MAIN(UNIT(copies_constants_and_offsets_vanish), UNIT(a_load_is_shared_only_
           UNIT(short_arms_are_guarded_and_long_ones_branch), UNIT(counted_loops_unroll),
           UNIT(three_new_doubles_take_three_cycles_to_read),
           UNIT(a_pointer_is_loaded_again_in_each_block_that_indexes_it), UNIT(invariant_work_leaves_its_loop),
+          UNIT(only_an_innermost_loop_keeps_cheap_values), UNIT(lanes_that_part_again_meet_again),
+          UNIT(a_bulk_copy_loops_over_lanes_only_if_they_may_have_parted), UNIT(a_barrier_fills_no_stall),
           UNIT(shared_loads_merge_as_far_as_they_are_aligned),
           UNIT(shared_stores_merge_unless_something_reads_between_them), UNIT(loads_pass_only_what_cannot_change_them),
           UNIT(registers_limit_the_loads_in_flight), UNIT(values_beyond_the_cap_are_spilled))

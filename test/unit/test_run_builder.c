@@ -33,6 +33,18 @@ static void an_instruction_waits_for_its_operand_and_its_pipe(void) {
     isa_builder_free(&builder);
 }
 
+static void some_instructions_take_longer_than_their_class(void) {
+    IsaMachine machine = lowering_machine();
+    IsaRunBuilder builder;
+    isa_builder_init(&builder, &machine, REGISTERS);
+    add(&builder, ISA_FP32, 0, 0, NOTHING);
+    CU_ASSERT_EQUAL(add(&builder, ISA_SPECIAL, 0, 1, 0).cycle, 4 + 1);
+    CU_ASSERT_EQUAL(add(&builder, ISA_IMAD_WIDE, 0, 2, 1).cycle, 25);
+    CU_ASSERT_EQUAL(add(&builder, ISA_BRANCH, ISA_REDIRECTS, 3, NOTHING).cycle, 25 + 2);
+    CU_ASSERT_EQUAL(isa_builder_close(&builder).issue_ticks, (4 + 3) * ISA_TICKS_PER_CYCLE);
+    isa_builder_free(&builder);
+}
+
 static void a_run_ends_before_the_first_use_of_its_own_load(void) {
     IsaMachine machine = lowering_machine();
     IsaRunBuilder builder;
@@ -96,6 +108,6 @@ static void no_random_sequence_touches_a_result_before_it_is_awaited(void) {
     }
 }
 
-UNIT_MAIN(UNIT(an_instruction_waits_for_its_operand_and_its_pipe),
+UNIT_MAIN(UNIT(an_instruction_waits_for_its_operand_and_its_pipe), UNIT(some_instructions_take_longer_than_their_class),
           UNIT(a_run_ends_before_the_first_use_of_its_own_load),
           UNIT(no_random_sequence_touches_a_result_before_it_is_awaited))

@@ -104,6 +104,7 @@ static ALWAYS_INLINE void issue_run(Sm *sm, Scheduler *scheduler, uint32_t posit
     stalls[STALL_BRANCH] += issue.extra_cycles;
     if (records)
         recorder_issue(sm, warp, &issue, (RunCycles){waited, issuing, duration - issuing, pipe_delay});
+    scheduler->port_free_from += issue.extra_cycles ? sm->model->redirect_ticks : 0;
     warp->earliest = now + duration + pipe_delay + (Cycle)issue.extra_cycles;
     warp->run = issue.next;
     scheduler->ready[position] = NEVER;

@@ -163,7 +163,7 @@ struct SmModel {
     Cycle l1_cycles;
     int32_t store_sector_ticks;
     int32_t instruction_ticks, queue_ticks, wavefront_ticks, tag_ticks;
-    int32_t barrier_arrival_ticks, barrier_release_ticks, warp_start_ticks;
+    int32_t barrier_arrival_ticks, barrier_release_ticks, warp_start_ticks, redirect_ticks;
     uint64_t request_ps, write_sector_ps, read_sector_ps, tma_request_ps, cluster_latency_ps;
     IsaPattern consecutive_words;
     FootprintCache footprints;
