@@ -110,7 +110,7 @@ demo:
 
 .PHONY: validate figures bench
 validate bench: SCRIPTS = $@
-figures: SCRIPTS = tuning searches explain locality
+figures: SCRIPTS = tuning searches explain locality spills
 validate figures bench:
 	@$(INSTALL_PACKAGES) $(VALIDATION_PACKAGES)
 	@$(MAKE) $(IN_PARALLEL) -s all
