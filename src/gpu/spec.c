@@ -112,7 +112,7 @@ IsaMachine gpu_spec_machine(const GpuSpec *spec, const GpuOptions *options) {
         .issue_ticks = (uint16_t)lround(ISA_TICKS_PER_CYCLE / spec->issue_rate),
         .taken_branch_cycles = (uint16_t)spec->taken_branch_cycles,
         .untaken_branch_cycles = (uint16_t)spec->untaken_branch_cycles,
-        .redirect_ticks = (uint16_t)(ISA_TICKS_PER_CYCLE * spec->redirect_cycles),
+        .redirect_ticks = (uint16_t)lround(ISA_TICKS_PER_CYCLE * spec->redirect_cycles),
         .guard_cycles = (uint16_t)spec->guard_cycles,
         .crossing_cycles = (uint16_t)spec->crossing_cycles,
         .memory_issue_ticks = (uint16_t)(ISA_TICKS_PER_CYCLE * spec->memory_issue_cycles),

@@ -25,7 +25,7 @@ void sm_model_begin(SmModel *model, Launch *launch) {
     model->has_plain_policy = !launch->recorder && (model->policy == &policy_gto || model->policy == &policy_lrr);
     model->scheduler_count = (uint32_t)spec->schedulers;
     model->instruction_ticks = ticks_of(spec->lsu_instruction_cycles);
-    model->redirect_ticks = ticks_of((double)spec->redirect_cycles);
+    model->redirect_ticks = ticks_of(spec->redirect_cycles);
     model->queue_ticks = ticks_of((double)spec->lsu_queue_cycles);
     model->wavefront_ticks = ticks_of(spec->wavefront_cycles);
     model->tag_ticks = ticks_of(1 / spec->l1_tags_per_cycle);
