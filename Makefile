@@ -117,6 +117,10 @@ validate figures bench:
 	set -e; for script in $(SCRIPTS); do $(PYTHON) -B validation/$$script.py --program $(PROGRAM); done
 
 TARGET = $(DESTDIR)$(PREFIX)
+# Takes a module's name, description, further compiler flags, and libraries.
+install_pc = printf '%s\n' 'prefix=$(PREFIX)' 'includedir=$${prefix}/include' 'pkgdatadir=$${prefix}/share/gpusim' '' \
+    'Name: $1' 'Description: $2' 'Version: $(VERSION)' 'Cflags: -I$${includedir} $3' 'Libs: -L$${prefix}/lib $4' | \
+    install -D -m 644 /dev/stdin "$(TARGET)/lib/pkgconfig/$1.pc"
 install: $(PROGRAM)
 	install -D -m 755 $(PROGRAM) "$(TARGET)/bin/gpusim_mpi"
 	install -D -m 644 -t "$(TARGET)/include/gpusim" include/gpusim/*.h
@@ -124,13 +128,9 @@ install: $(PROGRAM)
 	find -L config -type f -printf '%P\n' | xargs -I {} install -D -m 644 config/{} "$(TARGET)/share/gpusim/{}"
 	install -D -m 755 -t "$(TARGET)/bin" jobs/gpusim-requeue
 	install -D -m 644 -t "$(TARGET)/share/gpusim/jobs" jobs/*.sbatch
-	install -D -m 644 -t "$(TARGET)/lib" $(ACTA_LIBRARY)
-	install -d "$(TARGET)/lib/pkgconfig"
-	printf '%s\n' 'prefix=$(PREFIX)' 'includedir=$${prefix}/include' 'pkgdatadir=$${prefix}/share/gpusim' '' \
-	    'Name: gpusim' 'Description: Policy plug-ins of gpusim_mpi, and ACTA' 'Version: $(VERSION)' \
-	    'Cflags: -I$${includedir}' 'Libs: -L$${prefix}/lib -lgpusim_acta -lconfig -lxxhash -lm' \
-	    >"$(TARGET)/lib/pkgconfig/gpusim.pc"
-	chmod 644 "$(TARGET)/lib/pkgconfig/gpusim.pc"
+	install -D -m 644 -t "$(TARGET)/lib" $(PUBLIC_LIBRARIES)
+	$(call install_pc,gpusim,Policy plug-ins of gpusim_mpi and ACTA,,-lgpusim_acta -lconfig -lxxhash -lm)
+	$(call install_pc,gpusim-study,Runs studies of gpusim_mpi,$(LIBRARY_CFLAGS),-lgpusim_study $(PROJECT_LIBS) $(LDLIBS))
 
 dist:
 	@mkdir -p $(BUILD)

@@ -105,7 +105,7 @@ static const CliOption *find_option(const char *name, Diag *diag) {
 }
 
 // An argument follows as the next word, or after =. Moves `words` past what it takes.
-static bool parse_option(char ***words, char **end, CliCommand *command, Diag *diag) {
+static bool parse_option(const char *const **words, CliCommand *command, Diag *diag) {
     const char *word = *(*words)++, *value = strchr(word, '=');
     const CliOption *option = find_option(arena_strndup(&command->arena, word, strcspn(word, "=")), diag);
     if (!option)
@@ -114,7 +114,7 @@ static bool parse_option(char ***words, char **end, CliCommand *command, Diag *d
         return diag_error(diag, program, "%s takes no value; remove `%s`", option->name, value);
     if (value)
         value++;
-    else if (option->argument && *words < end && strncmp(**words, "--", 2) != 0)
+    else if (option->argument && **words && strncmp(**words, "--", 2) != 0)
         value = *(*words)++;
     else if (option->argument)
         return diag_error(diag, program, "%s needs a value; write %s %s", option->name, option->name, option->argument);
@@ -144,14 +144,14 @@ static bool check_combination(const CliCommand *command, Diag *diag) {
            diag_error(diag, program, "no config was given; run gpusim_mpi CONFIG.cfg, or see --help");
 }
 
-bool cli_parse(int count, char **words, CliCommand *command, Diag *diag) {
+bool cli_parse(const char *const *words, CliCommand *command, Diag *diag) {
     bool only_files = false;
-    for (char **next = words + 1, **end = words + count; next < end;) {
+    for (const char *const *next = words; *next;) {
         if (!only_files && strcmp(*next, "--") == 0) {
             only_files = true;
             next++;
         } else if (!only_files && **next == '-') {
-            if (!parse_option(&next, end, command, diag))
+            if (!parse_option(&next, command, diag))
                 return false;
         } else if (command->config) {
             return diag_error(diag, program,

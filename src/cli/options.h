@@ -25,7 +25,7 @@ typedef struct CliCommand {
     Arena arena;
 } CliCommand;
 
-// Call cli_free whatever it returns.
-bool cli_parse(int count, char **words, CliCommand *command, Diag *diag);
+// The words end with NULL. Call cli_free whatever it returns.
+bool cli_parse(const char *const *words, CliCommand *command, Diag *diag);
 void cli_free(CliCommand *command);
 void cli_help(Text *text);

@@ -2,8 +2,6 @@
 
 #include "comm/wire.h"
 
-#include <stdio.h>
-
 // Every launcher tells its processes who they are through one of these.
 static bool was_launched(void) {
     static const char *const marks[] = {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK",   "PMI_RANK",   "PMI_FD", "PMI_PORT",
@@ -23,17 +21,25 @@ static void keep_to_shared_memory(void) {
     setenv("OMPI_MCA_btl", "self,vader", 0);
 }
 
-World world_start(void) {
-    World world = {.size = 1, .uses_mpi = was_launched()};
-    if (world.uses_mpi) {
-        // Ranks that share a core without Open MPI knowing would otherwise spin through whole time slices.
-        setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
-        keep_to_shared_memory();
-        MPI_Init(NULL, NULL);
+World world_join(void) {
+    int uses_mpi;
+    MPI_Initialized(&uses_mpi);
+    World world = {.size = 1, .uses_mpi = uses_mpi};
+    if (uses_mpi) {
         MPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
         MPI_Comm_size(MPI_COMM_WORLD, &world.size);
     }
     return world;
+}
+
+World world_start(void) {
+    if (was_launched()) {
+        // Ranks that share a core without Open MPI knowing would otherwise spin through whole time slices.
+        setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
+        keep_to_shared_memory();
+        MPI_Init(NULL, NULL);
+    }
+    return world_join();
 }
 
 void world_broadcast(const World *world, Bytes *bytes) {
@@ -61,11 +67,7 @@ int world_largest(const World *world, int value) {
     return largest;
 }
 
-int world_finish(const World *world, int status) {
-    // The first rank to exit with a failure has the others killed.
-    fflush(NULL);
-    status = world_largest(world, status);
+void world_finish(const World *world) {
     if (world->uses_mpi)
         MPI_Finalize();
-    return status;
 }

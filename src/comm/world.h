@@ -10,11 +10,14 @@ typedef struct World {
 
 World world_start(void);
 
+// The world of a program that has initialised MPI itself, or else one of this process alone.
+World world_join(void);
+
 // Called by every rank together: replaces the other ranks' bytes by those of rank 0. Waiting ranks sleep.
 void world_broadcast(const World *world, Bytes *bytes);
 
 // Called by every rank together: returns the largest of their values. Waiting ranks sleep.
 int world_largest(const World *world, int value);
 
-// Called by every rank, after all is printed and closed. Returns the largest status, with which every rank must exit.
-int world_finish(const World *world, int status);
+// Called by every rank, after all is printed and closed.
+void world_finish(const World *world);

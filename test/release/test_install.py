@@ -40,14 +40,17 @@ def test_an_installed_example_runs(tmp_path, unpack, options, mpirun):
     (stage / prefix.relative_to("/")).rename(prefix)
     shutil.rmtree(source)
 
-    def pkg_config(option):
-        return run("pkg-config", option, "gpusim", PKG_CONFIG_PATH=str(prefix / "lib/pkgconfig"))
+    def pkg_config(option, module="gpusim"):
+        return run("pkg-config", option, module, PKG_CONFIG_PATH=str(prefix / "lib/pkgconfig"))
+
+    def build_host(name, module):
+        flags = f'{pkg_config("--cflags", module)} {pkg_config("--libs", module)}'.split()
+        run("cc", prefix / f"share/gpusim/kernels/{name}.c", *flags, "-o", tmp_path / name)
+        return tmp_path / name
 
     run("cc", "-fsyntax-only", *pkg_config("--cflags").split(), "-include", "gpusim/policy.h", "-xc", os.devnull)
-    host = tmp_path / "acta_host"
-    flags = f'{pkg_config("--cflags")} {pkg_config("--libs")}'.split()
-    run("cc", prefix / "share/gpusim/kernels/acta_host.c", *flags, "-o", host)
-    assert run(host).startswith("tile ") and (prefix / "share/gpusim/kernels/measured/tma.ptx").is_file()
+    assert run(build_host("acta_host", "gpusim")).startswith("tile ")
+    assert (prefix / "share/gpusim/kernels/measured/tma.ptx").is_file()
     (tmp_path / "work").mkdir()
     sim = Simulator(tmp_path / "work", prefix / "bin/gpusim_mpi", mpirun)
     try:
@@ -55,5 +58,10 @@ def test_an_installed_example_runs(tmp_path, unpack, options, mpirun):
         example = pkg_config("--variable=pkgdatadir") + "/studies/saxpy.cfg"
         assert "on 2 workers" in sim.run(example, "--output", "results.h5", "--set", "params.n=65536", ranks=3).out
         assert set(sim.table()["status"]) == {"ok"}
+        sim.program = str(build_host("study_host", "gpusim-study"))
+        text = sim.attributes()["config"].replace("../kernels", f"{prefix}/share/gpusim/kernels")
+        lines = sim.run(sim.write("case.cfg", text), ranks=3).out.splitlines()
+        times = sim.table()["time_ns"]
+        assert lines[-len(times):] == [f"point {row}: ok, {time:.3f} ns" for row, time in enumerate(times)]
     finally:
         sim.close()
