@@ -15,8 +15,8 @@ static const double SMALL_SHARE = 3, SHARE_SLACK = 0.2;
 static const double SHORT_SECONDS = 0.02;
 enum { MOST_JOBS_AHEAD = 32 };
 
-// Free workers wait for others to join them for this share of the time that the job would take them alone.
-static const double PATIENCE = 0.2;
+// What a job costs when it is split, over what it costs whole.
+static const double SPLIT_COST = 1.15;
 
 typedef struct Waiting {
     Job job;
@@ -125,15 +125,29 @@ static int wanted_workers(const Schedule *schedule, const Waiting *next, int idl
     return (int)fmax(fmin(share, fmin(most, next->job.threads / LEAST_THREADS_PER_WORKER)), 1);
 }
 
-// How many of the idle workers start the job now: none, while it pays to wait for more.
+// How many busy workers should fall free by then.
+static int free_by(const Schedule *schedule, double time) {
+    int count = 0;
+    for (int worker = 0; worker < schedule->worker_count; worker++)
+        count += schedule->loads[worker].jobs && schedule->loads[worker].busy_until <= time;
+    return count;
+}
+
+// How many of the idle workers start the job now: none, while more should come in time to end it sooner.
 static int workers_to_start(Schedule *schedule, const Waiting *next, int idle, double now) {
     int wanted = wanted_workers(schedule, next, idle, now);
     if (wanted <= idle)
         return wanted;
+    if (schedule->group_size)
+        return 0;
     if (isnan(schedule->holding_since))
         schedule->holding_since = now;
-    bool patient = schedule->group_size || now - schedule->holding_since < PATIENCE * next->seconds / idle;
-    return patient ? 0 : idle;
+    for (int count = idle + 1; count <= wanted; count++) {
+        double latest = schedule->holding_since + next->seconds * (1.0 / idle - SPLIT_COST / count);
+        if (now < latest && idle + free_by(schedule, latest) >= count)
+            return 0;
+    }
+    return idle;
 }
 
 // The busy worker that should be sent the job ahead, or -1. Near the end none is, so that all finish together.

@@ -16,6 +16,8 @@ typedef struct Trial {
     size_t job_count;
     double threads[MOST_JOBS];
     uint64_t sm_count;
+    double spread; // a job takes up to this share more than its threads say
+    Random random;
 
     int ranks[MOST_JOBS], starts[MOST_JOBS]; // how many each job got, and how often it was handed out
     size_t first_job;
@@ -32,7 +34,7 @@ static Finish start_job(Trial *trial, const Assignment *next, double free_from[]
         CU_ASSERT_FATAL(next->workers[i] < trial->workers && (i == 0 || next->workers[i] > next->workers[i - 1]));
         now = fmax(now, free_from[next->workers[i]]);
     }
-    double work = next->job.threads * SECONDS_PER_THREAD;
+    double work = next->job.threads * SECONDS_PER_THREAD * (1 + trial->spread * random_unit(&trial->random));
     for (int i = 0; i < next->worker_count; i++)
         free_from[next->workers[i]] = now + work / next->worker_count;
     trial->first_job = next->ticket == 0 ? next->job.task : trial->first_job;
@@ -131,6 +133,21 @@ static void any_mix_of_large_points_keeps_the_workers_busy(void) {
     }
 }
 
+static void the_end_of_an_uneven_sweep_wastes_little(void) {
+    enum { SEEDS = 50 };
+    for (int workers = 2; workers <= 8; workers *= 2) {
+        double sum = 0;
+        for (uint64_t seed = 0; seed < SEEDS; seed++) {
+            Trial trial = equal_jobs(workers, 8 * (size_t)workers + seed % 8, 3e5);
+            trial.spread = 0.4;
+            trial.random.state = seed;
+            run(&trial);
+            sum += efficiency(&trial);
+        }
+        CU_ASSERT(sum / SEEDS > 0.965);
+    }
+}
+
 static void the_pace_learns_whether_time_grows_with_threads(void) {
     Pace growing = {0}, level = {0};
     for (int millions = 16; millions >= 4; millions /= 2) {
@@ -144,4 +161,4 @@ static void the_pace_learns_whether_time_grows_with_threads(void) {
 UNIT_MAIN(UNIT(the_pace_learns_whether_time_grows_with_threads), UNIT(a_lone_point_takes_the_workers_that_it_can_use),
           UNIT(workers_join_up_for_the_last_point), UNIT(a_large_point_among_small_ones_starts_first_and_is_split),
           UNIT(tiny_points_are_sent_ahead_of_a_sleeping_coordinator), UNIT(a_chosen_group_size_is_kept),
-          UNIT(any_mix_of_large_points_keeps_the_workers_busy))
+          UNIT(the_end_of_an_uneven_sweep_wastes_little), UNIT(any_mix_of_large_points_keeps_the_workers_busy))
