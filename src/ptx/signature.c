@@ -118,16 +118,19 @@ static const char *check_shape(const PtxInstruction *instruction, Slot slot, Wri
     return written.count == 1 || slot.mark == '{' ? NULL : "one value";
 }
 
+static bool fit_label(Parser *parser, Slot slot, Written written, PtxOperand *operand) {
+    if (written.shape)
+        return parser_reject(parser, "it needs a label");
+    operand->kind = slot.role == 'l' ? PTX_OPERAND_LABEL : PTX_OPERAND_LABELS;
+    return true;
+}
+
 static bool fit_operand(Parser *parser, const PtxInstruction *instruction, Slot slot, Written *written) {
     if (!written->count)
         return parser_reject(parser, "it has nothing between its braces");
     Element *elements = &parser->elements.items[written->first];
-    if (slot.role == 'l' || slot.role == 'b') {
-        if (written->shape)
-            return parser_reject(parser, "it needs a label");
-        elements->operand.kind = slot.role == 'l' ? PTX_OPERAND_LABEL : PTX_OPERAND_LABELS;
-        return true;
-    }
+    if (slot.role == 'l' || slot.role == 'b')
+        return fit_label(parser, slot, *written, &elements->operand);
     if (slot.role == 'a' && !written->shape && elements->operand.kind == PTX_OPERAND_VARIABLE) {
         written->shape = '['; // array[3] is an address too
         elements->operand.is_address = true;
