@@ -4,7 +4,7 @@ workloads = ( {
   ptx = "../kernels/openmp_lorenz.ptx";
   buffers = ( { name = "state"; type = "f64"; count = "16 * n"; fill = "random"; } );
   launches = ( {
-    kernel = "__omp_offloading_fe00_a862a1_lorenz_l17";
+    kernel = "lorenz";
     grid = [ "teams" ];
     block = [ "threads" ];
     launch_bounds = ( "max_threads", "min_teams" );

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+enum { USUAL_THREADS = 128 };
+
 typedef struct Inspection {
     const PtxModule *module;
     Text *text;
@@ -84,6 +86,23 @@ static void write_arguments(Text *text, const PtxFunction *kernel, const bool *i
     text_printf(text, "      );\n");
 }
 
+// The shape of an OpenMP region is what its user tunes, so that gets params.
+static void begin_launch(Text *text, const PtxFunction *kernel) {
+    const uint32_t *block = kernel->required_threads, *cluster = kernel->required_cluster;
+    uint32_t most = (uint32_t)MIN(isa_volume(kernel->max_threads), USUAL_THREADS);
+    uint32_t threads = block[0] ? block[0] : most ? most : USUAL_THREADS;
+    if (sim_is_openmp_kernel(kernel))
+        text_printf(text, "    params = { teams = \"gpu.sm_count\"; threads = %u; };\n", threads);
+    text_printf(text, "    launches = ( {\n      kernel = \"%s\";\n", kernel->name);
+    if (sim_is_openmp_kernel(kernel))
+        text_printf(text, "      grid = [ \"teams\" ];\n      block = [ \"threads\" ];\n");
+    else
+        text_printf(text, "      grid = [ %u, %u, %u ];\n      block = [ %u, %u, %u ];\n", MAX(cluster[0], 1),
+                    MAX(cluster[1], 1), MAX(cluster[2], 1), threads, MAX(block[1], 1), MAX(block[2], 1));
+    if (kernel->explicit_cluster && !cluster[0])
+        text_printf(text, "      cluster = [ 1, 1, 1 ];\n");
+}
+
 static void write_workload(Inspection *inspection, const PtxFunction *kernel, const char *path) {
     Text *text = inspection->text;
     bool *is_pointer = ARENA_NEW(&inspection->arena, bool, kernel->parameter_count);
@@ -98,14 +117,8 @@ static void write_workload(Inspection *inspection, const PtxFunction *kernel, co
             separator = ",";
         }
     }
-    const uint32_t *block = kernel->required_threads, *cluster = kernel->required_cluster;
-    const uint32_t most = kernel->max_threads[0] * kernel->max_threads[1] * kernel->max_threads[2];
-    text_printf(text, "\n    );\n    launches = ( {\n      kernel = \"%s\";\n", kernel->name);
-    text_printf(text, "      grid = [ %u, %u, %u ];\n", MAX(cluster[0], 1), MAX(cluster[1], 1), MAX(cluster[2], 1));
-    text_printf(text, "      block = [ %u, %u, %u ];\n", block[0] ? block[0] : MIN(most ? most : 128, 128),
-                MAX(block[1], 1), MAX(block[2], 1));
-    if (kernel->explicit_cluster && !cluster[0])
-        text_printf(text, "      cluster = [ 1, 1, 1 ];\n");
+    text_printf(text, "\n    );\n");
+    begin_launch(text, kernel);
     write_arguments(text, kernel, is_pointer);
     text_printf(text, "    } );\n  }");
 }

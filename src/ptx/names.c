@@ -1,6 +1,8 @@
 // Finds kernels and variables by the names that their C++ source gave them.
 #include "ptx/module.h"
 
+#include <stdio.h>
+
 // The demangler of the Itanium C++ ABI, from the C++ runtime. The result is the caller's to free.
 char *__cxa_demangle(const char *mangled, char *buffer, size_t *length, int *status);
 
@@ -31,6 +33,19 @@ static void append_plain_name(Text *text, const char *mangled) {
     } while (nested);
 }
 
+// Clang names an OpenMP target region __omp_offloading_DEVICE_FILE_FUNCTION_lLINE. It goes by its function's name.
+static void append_region_name(Text *text, const char *name) {
+    int start = 0;
+    (void)sscanf(name, "__omp_offloading_%*[0-9a-f]_%*[0-9a-f]_%n", &start);
+    const char *end = strrchr(name, '_');
+    if (!start || end < name + start || end[1] != 'l' || end[2 + strspn(end + 2, "0123456789")])
+        return;
+    if (strncmp(name + start, "_Z", 2) == 0)
+        append_plain_name(text, name + start);
+    else
+        text_printf(text, "::%.*s", (int)(end - name - start), name + start);
+}
+
 // Appends "::" and the name, with no spaces but those between two words, which become "::" before any bracket. So
 // "void f<unsigned int>(int *)" becomes "::void::f<unsigned int>(int*)".
 static void append_compact(Text *text, const char *name) {
@@ -49,6 +64,7 @@ static void append_compact(Text *text, const char *name) {
 static bool has_source_name(const char *mangled, const Text *wanted) {
     Text plain = {0}, full = {0};
     append_plain_name(&plain, mangled);
+    append_region_name(&plain, mangled);
     size_t stem = strcspn(wanted->items, "<(");
     bool matches = plain.count >= stem && !memcmp(text_string(&plain) + plain.count - stem, wanted->items, stem);
     if (matches && stem < wanted->count) {

@@ -34,6 +34,8 @@ def test_inspect_writes_a_config_that_runs(sim):
 def test_inspect_knows_openmp(sim):
     text = sim.run("--inspect", ROOT / "config/kernels/openmp_polynomial.ptx").out
     assert re.search(r"^ +0,  # .*hidden first argument", text, re.M) and text.count('type = "f32"') == 3
+    sim.simulate(text, "--set", "params.threads=64", "--set", "workloads.0.launches.0.kernel=polynomial")
+    assert (sim.table("launches")["grid_x"][0], sim.table("launches")["block_x"][0]) == (132, 64)
 
 
 @pytest.mark.parametrize("name", ["2024", "(a).h5", "a=b.h5", "true"])
