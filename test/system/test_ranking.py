@@ -51,6 +51,19 @@ def test_the_cheapest_point_near_the_fastest_of_each_workload(sim):
     assert set(best["gain_over"]) == {"baseline"}
 
 
+def test_no_axis_is_credited_for_what_changes_with_it(sim):
+    variants = [{"params": {"x": x, "y": y}} for x, y in ((1, 1), (1, 2), (2, 3))]
+    sim.simulate(config(spin(1), gpu=TINY, params={"x": 0, "y": 0}, sweep={"variants": variants}, objectives=["x"]))
+    assert sim.table("best")["main_axis"].tolist() == ["variants"]
+
+
+def test_the_summary_marks_a_point_above_the_power_limit(sim):
+    text = config(spin(1), gpu=TINY, sweep={"gpu": {"power_limit_w": [1, 1000]}})
+    assert sim.simulate(text)["over_power_limit"].tolist() == [1, 0] and "\n* Above" in sim.runs[-1].out
+    sim.simulate(text, "--set", "limits=!over_power_limit")
+    assert sim.table("best")["point"].tolist() == [1, 1] and "*" not in sim.runs[-1].out
+
+
 def test_a_formula_that_cannot_be_judged_is_refused(sim):
     assert "no column `least.tim_ns`" in sim.refusal(config(spin(1), limits=["time_ns < least.tim_ns"]))
     assert "follows from the objectives" in sim.refusal(config(spin(1), limits=["on_pareto_front"]))

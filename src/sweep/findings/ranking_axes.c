@@ -79,10 +79,19 @@ static double share_of(const Ranking *ranking, const Levels *levels, size_t obje
     return total > 0 ? between / total : (double)NAN;
 }
 
+static bool is_dimension(const Ranking *ranking, const char *name) {
+    const StudyWorkload *workload = &ranking->plan->workloads[ranking->workload];
+    for (size_t i = 0; i < workload->dimension_count; i++)
+        if (strcmp(workload->dimensions[i].name, name) == 0)
+            return true;
+    return false;
+}
+
 void ranking_add_axes(const Ranking *ranking, const char **main_axes) {
     const StudyPlan *plan = ranking->plan;
     Tables *tables = &ranking->view->tables;
     double *largest = xcalloc(plan->objective_count, sizeof *largest);
+    int varying = 0;
     for (size_t axis = 0; axis < plan->axis_count; axis++) {
         Levels levels = sorted_levels(ranking, axis);
         bool varies = levels.count && compare_values(levels.items[0].value, levels.items[levels.count - 1].value);
@@ -98,7 +107,12 @@ void ranking_add_axes(const Ranking *ranking, const char **main_axes) {
                 main_axes[objective] = plan->axes[axis].name;
             }
         }
+        varying += varies;
         VEC_FREE(&levels);
     }
+    // With too few points for each axis to have varied alone, one that only tells the variants apart would win.
+    for (size_t i = 0; (double)ranking->count < exp2(varying) && i < plan->objective_count; i++)
+        if (main_axes[i] && !is_dimension(ranking, main_axes[i]))
+            main_axes[i] = "variants";
     free(largest);
 }

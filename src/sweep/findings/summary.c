@@ -13,6 +13,7 @@ typedef struct Summary {
     const StudyPlan *plan;
     const Table *points;
     Text *text;
+    bool has_star; // on a point above the power limit
 } Summary;
 
 static const char *text_at(const Table *table, size_t line, SweepColumn column) {
@@ -28,17 +29,20 @@ static size_t linked_row(const Table *table, size_t line) {
 }
 
 static void end_heading(const Summary *summary) {
-    text_printf(summary->text, " %12s %12s %8s%s  point\n", "time_ns", "energy_j", "power_w",
-                summary->plan->has_baseline ? "  speedup" : "");
+    text_printf(summary->text, " %12s %12s %8s %s point\n", "time_ns", "energy_j", "power_w",
+                summary->plan->has_baseline ? "  speedup " : "");
 }
 
-static void end_line(const Summary *summary, size_t row) {
+static void end_line(Summary *summary, size_t row) {
     const Table *points = summary->points;
-    text_printf(summary->text, " %12.0f %12.6g %8.1f", cell_number(table_cell(points, row, "time_ns")),
-                cell_number(table_cell(points, row, "energy_j")), cell_number(table_cell(points, row, "power_w")));
+    bool is_over = cell_number(table_cell(points, row, "over_power_limit")) > 0;
+    summary->has_star |= is_over;
+    text_printf(summary->text, " %12.0f %12.6g %8.1f%c", cell_number(table_cell(points, row, "time_ns")),
+                cell_number(table_cell(points, row, "energy_j")), cell_number(table_cell(points, row, "power_w")),
+                is_over ? '*' : ' ');
     if (summary->plan->has_baseline)
-        text_printf(summary->text, " %8.3f", number_at(points, row, COLUMN_SPEEDUP));
-    text_printf(summary->text, "  ");
+        text_printf(summary->text, " %8.3f ", number_at(points, row, COLUMN_SPEEDUP));
+    text_printf(summary->text, " ");
     roster_describe(summary->roster, summary->view->rows.items[row], summary->text);
     text_printf(summary->text, "\n");
 }
@@ -48,7 +52,7 @@ static void note_the_rest(const Summary *summary, const Table *table) {
         text_printf(summary->text, "  and %zu more, in the table /%s\n", table->rows - MOST_LINES, table->name);
 }
 
-static void write_best(const Summary *summary, const Table *best) {
+static void write_best(Summary *summary, const Table *best) {
     text_printf(summary->text, "\nBest points");
     for (size_t i = 0; i < summary->plan->limit_count; i++)
         text_printf(summary->text, "%s%s", i ? " and " : " with ", summary->plan->limits[i]);
@@ -80,7 +84,7 @@ static void write_gains(const Summary *summary, const Table *best) {
 }
 
 // Says nothing where the objectives agree.
-static void write_front(const Summary *summary, const Table *best) {
+static void write_front(Summary *summary, const Table *best) {
     bool disagree = false;
     for (size_t line = 1; line < best->rows; line++)
         disagree |= linked_row(best, line) != linked_row(best, line - 1) &&
@@ -105,7 +109,7 @@ static void write_front(const Summary *summary, const Table *best) {
         }
 }
 
-static void write_acta(const Summary *summary, const Table *choices) {
+static void write_acta(Summary *summary, const Table *choices) {
     bool compares = summary->plan->search.method == SEARCH_GRID;
     text_printf(summary->text, "\nChoices of tile and slots:\n  %-*s", NAME_WIDTH, "choice");
     if (compares)
@@ -135,6 +139,8 @@ void summary_write(const Roster *roster, const View *view, Text *text) {
     }
     if (choices)
         write_acta(&summary, choices);
+    if (summary.has_star)
+        text_printf(text, "\n* Above the board's power limit: a real GPU would lower its clock if this went on.\n");
     if (summary.points->rows == 1)
         summary_explain_point(&view->tables, text);
 }
