@@ -138,6 +138,7 @@ static void optimise(IrUnit *unit) {
     lower_remove_dead_code(unit);
     lower_merge_accesses(unit);
     lower_coalesce_copies(unit);
+    lower_serialise_products(unit);
 }
 
 LowerProgram *lower_kernel(const PtxModule *module, const PtxFunction *kernel, const IsaMachine *machine,

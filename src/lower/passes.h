@@ -22,12 +22,13 @@ void lower_hoist(IrUnit *unit);
 // hoist.c: returns a new empty block through which the loop is entered. The unit then needs lower_order_blocks.
 uint32_t lower_add_preheader(IrUnit *unit, uint32_t header);
 
-// predicate.c, unroll.c, reload.c, merge.c and coalesce.c
+// predicate.c, unroll.c, reload.c, merge.c, coalesce.c and serialise.c
 void lower_predicate(IrUnit *unit);
 void lower_unroll(IrUnit *unit);
 void lower_reload_parameters(IrUnit *unit);
 void lower_merge_accesses(IrUnit *unit);
 void lower_coalesce_copies(IrUnit *unit);
+void lower_serialise_products(IrUnit *unit);
 
 // recipes.c: the machine instructions that an operation takes by itself.
 uint32_t lower_instruction_count(const IrOp *op);

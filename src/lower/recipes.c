@@ -41,7 +41,7 @@ static const char *recipe_copy(const IrOp *op) {
 static const char *recipe_bulk(const IrOp *op) {
     return op->form == FORM_LANE_BY_LANE
                ? "A=uni a; B=uni b; C=uni c; D=alu; E=sync @D; d=bulk A B C; F=alu E; alu; bra @F"
-               : "A=uni a; B=uni b; C=uni c; d=mem A B C";
+               : "alu; any; any; A=uni a; B=uni b; C=uni c; uni; uni; uni; d=mem A B C";
 }
 
 static const char *recipe_mbarrier(const IrOp *op) {
