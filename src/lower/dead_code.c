@@ -1,3 +1,4 @@
+// Drops operations whose results nothing needs, found backwards from those with effects.
 #include "lower/passes.h"
 
 typedef struct Marker {

@@ -1,35 +1,8 @@
-// What differs between the lanes of a warp, and which loops wait for other threads. Both are properties that spread
-// from some registers to all that are computed from them.
+// What differs between the lanes of a warp: where they part and meet again, and what the uniform pipe can compute.
 #include "lower/passes.h"
+#include "lower/spread.h"
 
 enum { MOST_SWEEPS = 6 };
-
-typedef struct Spread {
-    IrLinks readers;
-    bool *is_marked;
-    IrIndices work;
-} Spread;
-
-static Spread new_spread(const IrUnit *unit) {
-    return (Spread){.readers = ir_link(unit, false), .is_marked = xcalloc(unit->registers.count, sizeof(bool))};
-}
-
-static void free_spread(Spread *spread) {
-    ir_free_links(&spread->readers);
-    free(spread->is_marked);
-    VEC_FREE(&spread->work);
-}
-
-static void mark(Spread *spread, uint32_t index) {
-    if (!spread->is_marked[index])
-        VEC_PUSH(&spread->work, index);
-    spread->is_marked[index] = true;
-}
-
-static void mark_results(Spread *spread, const IrOp *op) {
-    IR_EACH_DESTINATION (destination, op)
-        mark(spread, destination->index);
-}
 
 static bool is_same_in_all_lanes(const IrOp *op) {
     const PtxInstruction *instruction = &op->instruction;
@@ -37,23 +10,6 @@ static bool is_same_in_all_lanes(const IrOp *op) {
            instruction->opcode == PTX_OP_BARRIER_RED ||
            (instruction->opcode == PTX_OP_SHFL && ptx_has(instruction, PTX_MOD_IDX) &&
             ir_source(op, 1)->kind == PTX_OPERAND_IMMEDIATE);
-}
-
-// Returns whether anything was new.
-static bool finish_spread(Spread *spread, bool stops_at_broadcasts) {
-    bool changed = spread->work.count;
-    while (spread->work.count) {
-        uint32_t index = spread->work.items[--spread->work.count];
-        for (uint32_t i = spread->readers.first[index]; i < spread->readers.first[index + 1]; i++)
-            if (!stops_at_broadcasts || !is_same_in_all_lanes(spread->readers.ops[i]))
-                mark_results(spread, spread->readers.ops[i]);
-    }
-    return changed;
-}
-
-static bool decides_by(const Spread *spread, const IrBlock *block) {
-    uint32_t index = block->guard != LOWER_NONE ? block->guard : block->selector;
-    return index != LOWER_NONE && spread->is_marked[index];
 }
 
 static bool differs_by_itself(const IrOp *op) {
@@ -65,7 +21,7 @@ static bool differs_by_itself(const IrOp *op) {
             return true;
     }
     if (op->instruction.opcode == PTX_OP_LD)
-        return op->instruction.spaces[0] == PTX_SPACE_LOCAL || op->instruction.spaces[0] == PTX_SPACE_GENERIC;
+        return ir_may_load_local(op);
     return !ir_is_pure(op) && !is_same_in_all_lanes(op) && !(op->flags & OPERATION_ONLY_REPEATS);
 }
 
@@ -84,7 +40,7 @@ static void find_divergent_blocks(IrUnit *unit, const Spread *spread) {
         uint32_t loop = blocks[i].loop, *successor = NULL;
         blocks[i].opens_join = blocks[i].joins = false;
         for (size_t j = 0;
-             loop != LOWER_NONE && decides_by(spread, &blocks[i]) && (successor = ir_successor(&blocks[i], j)); j++)
+             loop != LOWER_NONE && spread_decides(spread, &blocks[i]) && (successor = ir_successor(&blocks[i], j)); j++)
             if (*successor > blocks[loop].loop_last || *successor < loop)
                 parted_until[loop] = blocks[loop].loop_last + 1;
     }
@@ -98,7 +54,7 @@ static void find_divergent_blocks(IrUnit *unit, const Spread *spread) {
             opener = parted_until[i] ? blocks[i].dominator : i;
         until = MAX(until, parted_until[i]);
         blocks[i].may_diverge = i < until || blocks[i].function != blocks[0].function;
-        bool parts = decides_by(spread, &blocks[i]) && blocks[i].end != END_EXIT;
+        bool parts = spread_decides(spread, &blocks[i]) && blocks[i].end != END_EXIT;
         const uint32_t *successor = NULL;
         for (size_t j = 0; (parts || i < until) && (successor = ir_successor(&blocks[i], j)); j++)
             until = MAX(until, *successor);
@@ -170,10 +126,10 @@ static void find_uniform_work(IrUnit *unit, Spread *spread) {
             bool computes =
                 has_pipe && !block->may_diverge && (suits_uniform_pipe(op) || op->instruction.opcode == PTX_OP_SETP);
             if (!computes && !ir_reads_constant_bank(op))
-                mark_results(spread, op);
+                spread_mark_results(spread, op);
         }
     }
-    finish_spread(spread, false);
+    spread_finish(spread, NULL);
     VEC_EACH (block, &unit->blocks) {
         IR_EACH_OP (op, block) {
             op->on_uniform_pipe = has_pipe && (ir_reads_constant_bank(op) || suits_uniform_pipe(op));
@@ -186,16 +142,16 @@ static void find_uniform_work(IrUnit *unit, Spread *spread) {
 }
 
 void lower_find_divergence(IrUnit *unit) {
-    Spread spread = new_spread(unit);
+    Spread spread = spread_new(unit);
     for (uint32_t i = 0; i < unit->registers.count; i++)
         if (unit->registers.items[i].is_pinned)
-            mark(&spread, i);
+            spread_mark(&spread, i);
     VEC_EACH (block, &unit->blocks) {
         IR_EACH_OP (op, block)
             if (differs_by_itself(op))
-                mark_results(&spread, op);
+                spread_mark_results(&spread, op);
     }
-    finish_spread(&spread, true);
+    spread_finish(&spread, is_same_in_all_lanes);
     bool changed = true, *differs = xcalloc(unit->registers.count, sizeof(bool));
     memcpy(differs, spread.is_marked, unit->registers.count);
     for (int sweep = 0; changed && sweep < MOST_SWEEPS; sweep++) {
@@ -204,93 +160,15 @@ void lower_find_divergence(IrUnit *unit) {
             IR_EACH_OP (op, block) {
                 IR_EACH_DESTINATION (destination, op)
                     if (block->may_diverge && !unit->registers.items[destination->index].is_single)
-                        mark(&spread, destination->index);
+                        spread_mark(&spread, destination->index);
             }
         }
-        changed = finish_spread(&spread, true);
+        changed = spread_finish(&spread, is_same_in_all_lanes);
     }
     find_inner_joins(unit, differs);
     free(differs);
     for (size_t i = 0; i < unit->registers.count; i++)
         unit->registers.items[i].varies = spread.is_marked[i];
     find_uniform_work(unit, &spread);
-    free_spread(&spread);
-}
-
-static bool is_mbarrier_wait(const IrOp *op) {
-    return op->instruction.opcode == PTX_OP_MBARRIER_TRY_WAIT || op->instruction.opcode == PTX_OP_MBARRIER_TEST_WAIT;
-}
-
-static bool carries_nothing_over(const IrUnit *unit, const IrOp *op) {
-    IR_EACH_DESTINATION (destination, op)
-        if (!unit->registers.items[destination->index].is_single && !unit->registers.items[destination->index].is_local)
-            return false;
-    return true;
-}
-
-// Looks for a block that only waits, and goes back to its own start when the wait fails.
-static bool mark_repeated_wait(const IrUnit *unit, uint32_t index) {
-    const IrBlock *block = &unit->blocks.items[index];
-    if (block->guard == LOWER_NONE ||
-        (block->negated ? block->end != END_BRANCH || block->target != index : block->next != index))
-        return false;
-    IrOp *wait = NULL;
-    IR_EACH_OP (op, block) {
-        if (!wait && is_mbarrier_wait(op) && !ir_is_guarded(op) &&
-            op->instruction.operands[0].kind == PTX_OPERAND_REGISTER && ir_destination(op) == block->guard)
-            wait = op;
-        else if (!ir_is_pure(op) || !carries_nothing_over(unit, op))
-            return false;
-    }
-    if (wait)
-        wait->flags |= OPERATION_ONLY_REPEATS;
-    return wait;
-}
-
-static bool sees_other_threads(const IrOp *op) {
-    const PtxInstruction *instruction = &op->instruction;
-    if (instruction->opcode == PTX_OP_LD)
-        return !ir_is_plain_load(op) || ptx_has(instruction, PTX_MOD_CG);
-    return instruction->opcode == PTX_OP_ATOM || (is_mbarrier_wait(op) && !(op->flags & OPERATION_ONLY_REPEATS)) ||
-           ir_reads_clock(op);
-}
-
-// After a fence any load sees them. What was seen may also travel through local memory and through calls.
-static void mark_polled_values(const IrUnit *unit, Spread *spread) {
-    VEC_EACH (block, &unit->blocks) {
-        bool fenced = false;
-        IR_EACH_OP (op, block) {
-            PtxOpcode opcode = op->instruction.opcode;
-            fenced |= (opcode == PTX_OP_MEMBAR || opcode == PTX_OP_FENCE) && !ptx_has(&op->instruction, PTX_MOD_PROXY);
-            if (sees_other_threads(op) ||
-                (fenced && opcode == PTX_OP_LD && op->instruction.spaces[0] != PTX_SPACE_PARAM))
-                mark_results(spread, op);
-        }
-    }
-    if (!finish_spread(spread, false))
-        return;
-    VEC_EACH (block, &unit->blocks) {
-        IR_EACH_OP (op, block)
-            if (op->instruction.opcode == PTX_OP_LD && differs_by_itself(op))
-                mark_results(spread, op);
-    }
-    finish_spread(spread, false);
-}
-
-void lower_find_polling(IrUnit *unit) {
-    uint32_t count = (uint32_t)unit->blocks.count;
-    for (uint32_t i = 0; i < count; i++)
-        unit->blocks.items[i].polls = mark_repeated_wait(unit, i);
-    Spread spread = new_spread(unit);
-    mark_polled_values(unit, &spread);
-    uint32_t after_decision = 0; // one more than the last block that decided by a polled value
-    for (uint32_t i = 0; i < count; i++) {
-        IrBlock *block = &unit->blocks.items[i];
-        if (decides_by(&spread, block))
-            after_decision = i + 1;
-        const uint32_t *successor = NULL;
-        for (size_t j = 0; (successor = ir_successor(block, j)); j++)
-            block->polls |= *successor < after_decision;
-    }
-    free_spread(&spread);
+    spread_free(&spread);
 }

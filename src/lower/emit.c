@@ -1,4 +1,5 @@
 // From scheduled steps to the runs of the program.
+#include "lower/recipes.h"
 #include "lower/steps.h"
 
 // A result of fixed latency, or a pipe, that is not ready when a block ends.

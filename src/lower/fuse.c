@@ -1,7 +1,7 @@
 // Machine instructions do more than PTX ones: IMAD and FFMA add to a product, LEA to a shift, IADD3 and LOP3 take three
 // operands, and operands can be negated. Only costs change here; every operation is still evaluated as it is written.
 #include "lower/passes.h"
-#include "lower/steps.h"
+#include "lower/recipes.h"
 
 typedef struct Fuser {
     IrUnit *unit;

@@ -51,14 +51,14 @@ typedef struct IrBlock {
     bool no_unroll;
     bool locates_shared; // it takes the address of a shared variable
 
-    // From ir_order_blocks.
+    // From lower_order_blocks.
     IrIndices predecessors;
     uint32_t dominator, dominance_first, dominance_last;
     uint32_t loop;                  // the header of its innermost loop, or LOWER_NONE
     uint32_t outer_loop, loop_last; // of a header
     bool has_inner_loop;            // likewise
 
-    // From ir_find_divergence and ir_find_liveness.
+    // From lower_find_polling, lower_find_divergence and lower_find_liveness.
     bool may_diverge;       // a warp may be in it with only some of its lanes
     bool opens_join, joins; // it sets up a meeting of divergent lanes; it is one
     bool polls;             // its end is a backward branch that must yield
@@ -204,6 +204,11 @@ typedef struct IrLinks {
 
 static inline bool ir_has(const IrOp *op, PtxModifier modifier) {
     return ptx_has(&op->instruction, modifier);
+}
+
+static inline bool ir_may_load_local(const IrOp *op) {
+    PtxSpace space = op->instruction.spaces[0];
+    return op->instruction.opcode == PTX_OP_LD && (space == PTX_SPACE_LOCAL || space == PTX_SPACE_GENERIC);
 }
 
 static inline bool ir_is_float(const IrOp *op) {

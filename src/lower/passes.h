@@ -30,20 +30,17 @@ void lower_merge_accesses(IrUnit *unit);
 void lower_coalesce_copies(IrUnit *unit);
 void lower_serialise_products(IrUnit *unit);
 
-// recipes.c: the machine instructions that an operation takes by itself.
-uint32_t lower_instruction_count(const IrOp *op);
-
-// recipes.c: what each lane holds of a wmma.load or wmma.store.
-uint32_t lower_fragment_bytes(const IrOp *op);
+// polling.c: marks loops that wait for memory, and waits that are only repeated.
+void lower_find_polling(IrUnit *unit);
 
 // divergence.c: finds what varies between lanes, where they meet again, and what the uniform pipe can compute.
 void lower_find_divergence(IrUnit *unit);
 
-// divergence.c: marks loops that wait for memory, and waits that are only repeated.
-void lower_find_polling(IrUnit *unit);
-
 // fuse.c: marks the operations that the machine does as part of another.
 void lower_fuse(IrUnit *unit);
+
+// generate.c: fills the program's runs, with the help of the two passes below and those of steps.h.
+void lower_generate_code(IrUnit *unit, const LowerOptions *options, LowerProgram *program);
 
 // liveness.c: returns the most machine registers that are in use at once.
 uint32_t lower_find_liveness(IrUnit *unit);

@@ -1,5 +1,6 @@
 // If-conversion: the short arms of a branch become guarded operations in the block that branched.
 #include "lower/passes.h"
+#include "lower/recipes.h"
 
 // The longest arm that ptxas 13.0 converts, in machine instructions.
 enum { LONGEST_DIVERGENT_ARM = 8, LONGEST_UNIFORM_ARM = 6, LONGEST_LOADING_ARM = 18, ROUNDS = 3 };

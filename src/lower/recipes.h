@@ -1,8 +1,31 @@
-// One function for each word in the recipe column of the opcode table. It returns the text of the operation's steps,
-// in the notation of lower_add_steps.
+// What single operations cost. There is one function for each word in the recipe column of the opcode table. It returns
+// the text of the operation's steps, in the notation of lower_add_steps.
 #pragma once
 
 #include "lower/ir.h"
+
+// The machine instructions that an operation takes by itself.
+uint32_t lower_instruction_count(const IrOp *op);
+
+// The IsaUnit bits that it needs.
+uint32_t lower_units(const IsaMachine *machine, const IrOp *op);
+
+// What each lane holds of a wmma.load or wmma.store.
+uint32_t lower_fragment_bytes(const IrOp *op);
+
+// What a matrix product asks of the tensor pipe.
+typedef struct Product {
+    IsaPrecision precision;
+    uint32_t multiply_adds; // of one warp
+    uint32_t cycles, shared_bytes;
+} Product;
+
+Product lower_product(const IsaMachine *machine, const IrOp *op);
+
+// recipes_matrix.c
+const char *recipe_wgmma(const IrOp *op);
+const char *recipe_mma(const IrOp *op);
+const char *recipe_wmma_memory(const IrOp *op);
 
 // recipes_arithmetic.c
 const char *recipe_add(const IrOp *op);

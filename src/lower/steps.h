@@ -36,16 +36,6 @@ typedef struct Expander {
 // recipes.c: adds the steps of the expander's operation.
 void lower_expand(Expander *expander);
 
-// What a matrix product asks of the tensor pipe.
-typedef struct Product {
-    IsaPrecision precision;
-    uint32_t multiply_adds; // of one warp
-    uint32_t cycles, shared_bytes;
-} Product;
-
-Product lower_product(const IsaMachine *machine, const IrOp *op);
-uint32_t lower_units(const IsaMachine *machine, const IrOp *op);
-
 // steps.c: adds the steps that a text names, such as "A=mufu a; d=fp A b". Each has a result (a capital, `d` for the
 // operation's own, or none), a kind from the table in steps.c, and inputs: earlier results, or the operation's sources
 // a, b and c. An input after @ is a guard. Returns the step that writes `d`, which reads every source too, or else the

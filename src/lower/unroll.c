@@ -2,6 +2,7 @@
 // that many remain; two copies and the original loop do the rest. The limits come from compiling loops of each size.
 #include "lower/induction.h"
 #include "lower/passes.h"
+#include "lower/recipes.h"
 
 enum {
     FACTOR = 4,
