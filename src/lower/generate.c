@@ -90,6 +90,14 @@ static bool multiplies_fragments(const IrUnit *unit) {
     return false;
 }
 
+// The fragments of mma need aligned groups and fresh accumulators, so ptxas may end up with more than it planned for.
+static uint32_t count_planned_registers(const IrUnit *unit, uint32_t known, uint32_t needed) {
+    uint32_t estimated = needed + ROOM_FOR_LOADS;
+    if (!known || (known > estimated && multiplies_fragments(unit)))
+        return estimated;
+    return MAX(known, needed);
+}
+
 void lower_generate_code(IrUnit *unit, const LowerOptions *options, LowerProgram *program) {
     lower_find_liveness(unit);
     Code code = expand(unit);
@@ -101,10 +109,7 @@ void lower_generate_code(IrUnit *unit, const LowerOptions *options, LowerProgram
         lower_spill(unit, needed - cap + RELOAD_REGISTERS, program);
         code = expand(unit);
     }
-    // The fragments of mma need aligned groups and fresh accumulators, so ptxas ends up with more than it planned for.
-    bool shows_target = options->registers && !multiplies_fragments(unit);
-    uint32_t target =
-        MIN(choose_register_target(shows_target ? MAX(options->registers, needed) : needed + ROOM_FOR_LOADS), cap);
+    uint32_t target = MIN(choose_register_target(count_planned_registers(unit, options->registers, needed)), cap);
     uint32_t used = options->as_written ? needed : schedule(unit, &code, target, target == cap);
     for (size_t i = 0; i < unit->blocks.count; i++)
         lower_charge_operand_reads(unit, &code.blocks[i]);
