@@ -1,12 +1,71 @@
 // Any bytes give a module or a message. Any kernel of a module is refused with a message, or runs for a while.
+#include "base/random.h"
 #include "exec/device.h"
 #include "support/lowering.h"
 
 #include <assert.h>
+#include <ctype.h>
 
 enum { WARPS = 2, MOST_ISSUES = 100, MOST_BYTES = 1 << 16, MOST_PARAMETERS = 8 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
+
+typedef struct Word {
+    const char *text;
+    size_t length;
+} Word;
+
+static bool is_in_word(uint8_t letter) {
+    return isalnum(letter) || letter == '%' || letter == '_' || letter == '$' || letter == ':';
+}
+
+// The word around a random byte, which may be empty.
+static Word random_word(const uint8_t *data, size_t size, Random *random) {
+    size_t first = random_below(random, size), end = first;
+    while (first && is_in_word(data[first - 1]))
+        first--;
+    while (end < size && is_in_word(data[end]))
+        end++;
+    return (Word){(const char *)data + first, end - first};
+}
+
+static Word named(const char *name) {
+    return (Word){name, strlen(name)};
+}
+
+static Word word_like(Word old, const uint8_t *data, size_t size, Random *random) {
+    static const char *const numbers[] = {"0", "1", "-1", "3", "16", "33", "256", "0x80000000", "0x7fffffffffffffff"};
+    bool follows_dot = old.text > (const char *)data && old.text[-1] == '.';
+    bool by_chance = random_below(random, 2);
+    if (follows_dot)
+        return named(by_chance ? ptx_types[1 + random_below(random, PTX_TYPE_COUNT - 1)].name
+                               : ptx_modifier_names[random_below(random, PTX_MOD_COUNT)]);
+    if (old.text + old.length < (const char *)data + size && old.text[old.length] == '.')
+        return named(ptx_opcodes[random_below(random, PTX_OP_COUNT)].name);
+    if (by_chance)
+        return random_word(data, size, random);
+    return named(random_below(random, 2) ? numbers[random_below(random, COUNT_OF(numbers))]
+                                         : ptx_specials[random_below(random, PTX_SPECIAL_COUNT)].name);
+}
+
+// A changed byte seldom gets past the parser, so most changes put one word in the place of another.
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed) {
+    Random random = {seed};
+    if (!size || !random_below(&random, 4))
+        return LLVMFuzzerMutate(data, size, most);
+    Word old = random_word(data, size, &random), new = word_like(old, data, size, &random);
+    size_t before = (size_t)(old.text - (const char *)data);
+    Text text = {0};
+    text_append(&text, (const char *)data, before);
+    text_append(&text, new.text, new.length);
+    text_append(&text, old.text + old.length, size - before - old.length);
+    size = MIN(text.count, most);
+    memcpy(data, text.items, size);
+    VEC_FREE(&text);
+    return size;
+}
 
 // Answers every wait at once.
 static void run_warp(IsaSource *source, void *warp, Diag *diag) {
