@@ -13,6 +13,7 @@ from pathlib import Path
 
 import page
 import simulate
+from libconfig import libconfig
 import studies
 from cases import FOLDER
 
@@ -48,7 +49,7 @@ def bytes_simulated(options: argparse.Namespace, kernel: str, cap: int) -> int:
         workload = {"name": kernel, "ptx": write_capped(folder, kernel, cap),
                     "buffers": [{"name": "data", "type": "u8", "count": 2**20}],
                     "launches": [{"kernel": kernel, "grid": 1, "block": 32, "args": ["data", 1]}]}
-        run = studies.run(f'gpu = "h100"; workloads = {simulate.libconfig([workload])};', options)
+        run = studies.run(f'gpu = "h100"; workloads = {libconfig([workload])};', options)
     return 4 * int(run.tables["launches"][0]["spilled_registers"])
 
 
