@@ -91,8 +91,15 @@ static void emit_step(Emitter *emitter, const Step *step) {
         finish_run(emitter, emitter->builder.closed);
     count_step(emitter->unit->machine, step, &emitter->open.counts);
     count_padding(emitter, step);
-    if (step->roles & STEP_CARRIES)
+    if ((step->roles & STEP_CARRIES) && !step->op->is_evaluated_early)
         add_operation(emitter, step->op, placement);
+}
+
+static void emit_early_ops(Emitter *emitter, const IrBlock *block) {
+    VEC_EACH (op, &block->early_ops) {
+        emit_step(emitter, &(Step){.issue = {.class_of = ISA_ALU, .flags = ISA_FREE, .site = (*op)->site}});
+        add_operation(emitter, *op, (IsaPlacement){.scoreboard = ISA_NO_SCOREBOARD});
+    }
 }
 
 static uint32_t taken_ticks(const IsaMachine *machine) {
@@ -204,6 +211,7 @@ static void emit_blocks(Emitter *emitter, const Steps *code) {
         seed_delays(emitter, i);
         VEC_EACH (step, &code[i])
             emit_step(emitter, step);
+        emit_early_ops(emitter, &emitter->unit->blocks.items[i]);
         emit_end(emitter, i);
         note_ending(emitter, &code[i], &emitter->endings[i]);
     }

@@ -94,3 +94,31 @@ void lower_hoist(IrUnit *unit) {
     free(hoister.hoisted_words);
     lower_order_blocks(unit);
 }
+
+static void evaluate_early(Hoister *hoister, IrOp *op) {
+    IrBlock *blocks = hoister->unit->blocks.items;
+    uint32_t first = first_possible_block(hoister, op), outermost = LOWER_NONE, loop = blocks[op->block].loop;
+    for (int level = 0; level < MOST_LEVELS && loop != LOWER_NONE && first <= loop; level++) {
+        if (ir_dominates(&blocks[loop], &blocks[op->block]) &&
+            blocks[blocks[loop].dominator].loop == blocks[loop].outer_loop)
+            outermost = loop;
+        loop = blocks[loop].outer_loop;
+    }
+    if (outermost == LOWER_NONE)
+        return;
+    op->is_evaluated_early = true;
+    VEC_PUSH(&blocks[blocks[outermost].dominator].early_ops, op);
+    IR_EACH_DESTINATION (destination, op)
+        hoister->available_from[destination->index] = outermost;
+}
+
+// A recursive call saves only the registers that cross blocks in the order of their costs.
+void lower_evaluate_early(IrUnit *unit) {
+    Hoister hoister = {.unit = unit, .available_from = xcalloc(unit->registers.count, sizeof(uint32_t))};
+    VEC_EACH (block, &unit->blocks) {
+        IR_EACH_OP (op, block)
+            if (!unit->may_recurse[block->function])
+                evaluate_early(&hoister, op);
+    }
+    free(hoister.available_from);
+}

@@ -242,6 +242,7 @@ void ir_free(IrUnit *unit) {
 
 void ir_free_block(IrBlock *block) {
     VEC_FREE(&block->ops);
+    VEC_FREE(&block->early_ops);
     VEC_FREE(&block->cases);
     VEC_FREE(&block->predecessors);
     VEC_FREE(&block->live_out);

@@ -31,12 +31,14 @@ typedef struct IrOp {
     uint8_t form;
     bool is_removed;
     bool on_uniform_pipe;
+    bool is_evaluated_early; // it costs here, but is among the early_ops of a block before its loop
 } IrOp;
 
 typedef VEC(IrOp *) IrOps;
 
 typedef struct IrBlock {
     IrOps ops;
+    IrOps early_ops; // of later blocks, which are evaluated at its end; see lower_evaluate_early
 
     // As in LowerEnd, but targets are blocks (or for a call, a function), and END_NEXT or a failed guard leads to
     // `next` wherever that lies.

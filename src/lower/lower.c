@@ -46,6 +46,8 @@ LowerProgram *lower_kernel(const PtxModule *module, const PtxFunction *kernel, c
     lower_find_polling(&unit);
     lower_find_divergence(&unit);
     lower_fuse(&unit);
+    if (!options->as_written)
+        lower_evaluate_early(&unit);
     lower_generate_code(&unit, options, program);
     describe_unit(&unit, program);
     ir_free(&unit);

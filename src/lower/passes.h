@@ -39,6 +39,9 @@ void lower_find_divergence(IrUnit *unit);
 // fuse.c: marks the operations that the machine does as part of another.
 void lower_fuse(IrUnit *unit);
 
+// hoist.c: what ptxas computes again in each iteration keeps its cost there, but is evaluated once before the loop.
+void lower_evaluate_early(IrUnit *unit);
+
 // generate.c: fills the program's runs, with the help of the two passes below and those of steps.h.
 void lower_generate_code(IrUnit *unit, const LowerOptions *options, LowerProgram *program);
 

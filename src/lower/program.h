@@ -8,6 +8,7 @@
 //   bits wraps with its offset.
 // - Variables in shared, local and kernel parameter space have become offsets in their space. Only global and constant
 //   variables and functions remain as symbols.
+// - An operation that is the same in every iteration may lie before its loop, though the loop bears its cost.
 // - Parameters of calls have become registers, so ld.param always reads the kernel's parameters.
 #pragma once
 

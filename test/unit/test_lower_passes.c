@@ -156,6 +156,16 @@ static void only_an_innermost_loop_keeps_cheap_values(void) {
     CU_ASSERT_EQUAL(operations(BARE_LOOP("top", "%r2", INNER), PTX_OP_LD, PTX_SPACE_PARAM), 3);
 }
 
+static void what_a_loop_computes_again_is_evaluated_once(void) {
+    const char *body = BARE_LOOP("top", "%r2", "setp.eq.u32 %p2, %r1, 5; @%p2 st.global.u32 [%d0 + 4], %r2;" INNER);
+    const char *unguarded = BARE_LOOP("top", "%r2", "st.global.u32 [%d0 + 4], %r2;" INNER);
+    CU_ASSERT_EQUAL(instructions_in_loop(body, ISA_ALU), instructions_in_loop(unguarded, ISA_ALU) + 1);
+    Lowered lowered = lowering_of("", body, (LowerOptions){0});
+    CU_ASSERT_PTR_EQUAL(lowering_run_of(lowered.program, lowering_find(lowered.program, PTX_OP_SETP, NO_SPACE, 0)),
+                        lowered.program->runs);
+    lowering_free(&lowered);
+}
+
 #define PART(predicate, bound, label) "setp.lt.u32 " predicate ", %r1, " bound "; @" predicate " bra " label ";"
 #define WORK "atom.global.exch.b32 %r9, [%d0], %r1; st.global.u32 [%d0 + 4], %r9;"
 
@@ -296,8 +306,8 @@ UNIT_MAIN(UNIT(copies_constants_and_offsets_vanish), UNIT(a_load_is_shared_only_
           UNIT(short_arms_are_guarded_and_long_ones_branch), UNIT(counted_loops_unroll),
           UNIT(three_new_doubles_take_three_cycles_to_read),
           UNIT(a_pointer_is_loaded_again_in_each_block_that_indexes_it), UNIT(invariant_work_leaves_its_loop),
-          UNIT(only_an_innermost_loop_keeps_cheap_values), UNIT(lanes_that_part_again_meet_again),
-          UNIT(a_bulk_copy_loops_over_lanes_only_if_they_may_have_parted),
+          UNIT(only_an_innermost_loop_keeps_cheap_values), UNIT(what_a_loop_computes_again_is_evaluated_once),
+          UNIT(lanes_that_part_again_meet_again), UNIT(a_bulk_copy_loops_over_lanes_only_if_they_may_have_parted),
           UNIT(products_are_serialised_if_their_accumulators_are_touched_in_flight), UNIT(a_barrier_fills_no_stall),
           UNIT(shared_loads_merge_as_far_as_they_are_aligned),
           UNIT(shared_stores_merge_unless_something_reads_between_them), UNIT(loads_pass_only_what_cannot_change_them),
