@@ -120,7 +120,8 @@ static void run_stage(Engine *engine, int stage) {
         anticipate(engine, i, 2);
         anticipate(engine, i, 1);
         run_component(engine, engine->busy.items[i]);
-        // A lone rank has no wait to fill, so it goes on while the component is in the host's cache.
+        // A lone rank has no wait to fill. Going on at once costs nothing, and holds the model to its promise in every
+        // run.
         while (engine->transport->size == 1 && run_ahead(engine, engine->busy.items[i]))
             ;
     }
