@@ -35,8 +35,9 @@ static void exercise(Study *study) {
 
 // What follows the first NUL is a --set.
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    // Paths must stay under the absent folder, and no key may load a library or start a compiler.
-    static const char *const forbidden[] = {"\"/", "plugins", "source", "compiler"};
+    // Paths must stay under the absent folder, and no key may load a library or start a compiler. A message
+    // may quote the text, which therefore must not name libconfig.
+    static const char *const forbidden[] = {"\"/", "plugins", "source", "compiler", "libconfig"};
     for (size_t i = 0; i < COUNT_OF(forbidden); i++)
         if (memmem(data, size, forbidden[i], strlen(forbidden[i])))
             return -1;
