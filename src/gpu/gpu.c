@@ -44,6 +44,9 @@ Gpu *gpu_create(const GpuSpec *spec, const GpuOptions *options, Transport *trans
     for (uint32_t sm = 0; sm < layout->sm_count; sm++)
         if (owns(gpu, sm))
             gpu->sms[sm] = sm_create(gpu->sm_model, sm);
+    for (uint32_t sm = 1; sm < layout->sm_count; sm += 2)
+        if (owns(gpu, sm))
+            sm_pair(gpu->sms[sm - 1], gpu->sms[sm]);
     for (uint32_t component = layout->sm_count; component < layout->dispatcher; component++)
         if (owns(gpu, component))
             gpu->partitions[component - layout->sm_count] = partition_create(spec, layout, component);

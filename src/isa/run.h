@@ -16,6 +16,7 @@ typedef struct IsaRun {
     uint16_t duration;                  // cycles from its start to the next run's, for a warp that is alone
     bool uses_lsu;                      // it holds an instruction of ISA_MEMORY
     bool loads_global;                  // it holds a global load, which some warp policies ask
+    uint8_t tight_pipe;                 // 1 + the pipe that it holds longest, if longer than the issue port; or 0
     uint32_t site;                      // its first instruction that waits, or else its first; see IsaSource.locate
 } IsaRun;
 

@@ -22,7 +22,7 @@ GpusimActaTable sim_acta_table(const GpuSpec *spec) {
         .engine_cycles = (double)spec->tma_cycles,
         .handoff_cycles = (double)(spec->tma_cycles + 2 * spec->mbarrier_cycles + spec->shared_cycles),
         .dram_bytes_per_cycle = spec->dram_gb_per_s * fmax(1 - refreshing, 0.01) / cycles_per_ns,
-        .sm_bytes_per_cycle = spec->sm_read_bytes_per_cycle,
+        .sm_bytes_per_cycle = spec->sm_read_bytes_per_cycle * spec->tpc_read_factor / 2,
         .shared_bytes_per_cycle = LINE_BYTES / spec->wavefront_cycles,
     };
 }

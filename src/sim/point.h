@@ -10,7 +10,7 @@ typedef struct SimPoint SimPoint;
 #define TABLE_LAUNCHES "launches"
 
 // Of the model: it is part of every point's hash, so raise it with any change that can alter a result.
-#define SIM_MODEL_VERSION 1
+#define SIM_MODEL_VERSION 2
 
 typedef enum SimEnding {
     SIM_FINISHED,

@@ -12,7 +12,6 @@ void dram_begin(Dram *dram, const GpuSpec *spec, uint32_t channel, uint32_t chan
         .read_sector_ps = ps_of(sector_ns / spec->dram_read_efficiency),
         .write_sector_ps = ps_of(sector_ns / spec->dram_write_efficiency),
         .write_batch_ps = ps_of(spec->dram_write_batch_ns),
-        .merge_ps = ps_of(spec->dram_merge_ns),
         .activate_ps = ps_of(spec->dram_activate_ns),
         .bank_ps = ps_of(spec->dram_bank_ns),
         .refresh_ps = ps_of(spec->dram_refresh_ns),
@@ -77,5 +76,8 @@ void dram_write(Dram *dram, GpuTotals *totals, uint64_t time, uint64_t line, uin
 
 void dram_merge(Dram *dram, GpuTotals *totals, uint64_t time, uint64_t line, uint32_t sectors) {
     dram_read(dram, totals, time, line, sectors);
-    dram->bus_free_from += dram->merge_ps;
+
+    // By the time that the merged sectors are written, the row has closed.
+    claim(&dram->activate_free_from, time, dram->activate_ps);
+    totals->dram_activations++;
 }

@@ -11,7 +11,7 @@ typedef struct DramBank {
 typedef struct Dram {
     uint64_t bus_free_from, activate_free_from;
     uint64_t gathered_ps; // of writes that wait to take the bus together
-    uint64_t read_sector_ps, write_sector_ps, write_batch_ps, merge_ps, activate_ps, bank_ps;
+    uint64_t read_sector_ps, write_sector_ps, write_batch_ps, activate_ps, bank_ps;
     uint64_t refresh_ps, refresh_interval_ps;
     uint64_t reorder_ps;
     float unordered_cost; // of a sector, for each picosecond by which the queue is shorter than that

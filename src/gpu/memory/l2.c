@@ -33,8 +33,8 @@ void l2_begin(L2 *l2, Launch *launch, uint32_t partition, uint64_t elapsed_ps) {
         l2->replacement = replacement_create(&launch->policies[POLICY_L2], launch->layout->sm_count + partition,
                                              set_bytes(l2) / sizeof(L2Set), (uint32_t)spec->l2_ways);
     l2->offset_ps = elapsed_ps - l2->origin_ps;
-    for (int half = 0; half < 2; half++)
-        l2->slice_free_from[half] = l2->link_free_from[half] = l2->slice_busy_ps[half] = 0;
+    memset(l2->ports, 0, sizeof l2->ports);
+    memset(l2->link_free_from, 0, sizeof l2->link_free_from);
     for (int count = 1; count <= LINE_SECTORS; count++) {
         l2->read_ps[count] =
             (uint64_t)llround(fmax(1, count * SECTOR_BYTES / spec->l2_read_bytes_per_cycle) * cycle_ps);
@@ -52,14 +52,16 @@ void l2_begin(L2 *l2, Launch *launch, uint32_t partition, uint64_t elapsed_ps) {
 
 void l2_end(const L2 *l2) {
     for (uint32_t half = 0; half < l2->halves; half++) {
-        l2->totals->l2_busy_ps += l2->slice_busy_ps[half];
-        l2->totals->l2_busiest_slice_ps = MAX(l2->totals->l2_busiest_slice_ps, l2->slice_busy_ps[half]);
+        uint64_t busy_ps = MAX(l2->ports[half][SLICE_OUTLET].busy_ps, l2->ports[half][SLICE_INTAKE].busy_ps);
+        l2->totals->l2_busy_ps += busy_ps;
+        l2->totals->l2_busiest_slice_ps = MAX(l2->totals->l2_busiest_slice_ps, busy_ps);
     }
 }
 
-static ALWAYS_INLINE uint64_t use_slice(L2 *l2, uint32_t half, uint64_t time, uint64_t duration) {
-    l2->slice_busy_ps[half] += duration;
-    return claim(&l2->slice_free_from[half], time, duration);
+static ALWAYS_INLINE uint64_t use_slice(L2 *l2, uint32_t half, SlicePortKind kind, uint64_t time, uint64_t duration) {
+    SlicePort *port = &l2->ports[half][kind];
+    port->busy_ps += duration;
+    return claim(&port->free_from, time, duration);
 }
 
 // Never 0, which marks a way that has not been used.
@@ -95,16 +97,12 @@ static uint64_t line_in(const L2 *l2, const L2Place *place, uint32_t word) {
 }
 
 // A partly written sector has to be read before it can be written.
-static void fill_partial(L2 *l2, const L2Place *place, uint32_t *word, uint64_t time) {
-    uint32_t partial = l2_partial_sectors(*word);
-    if (partial)
-        dram_merge(&l2->dram, l2->totals, time, line_in(l2, place, *word), partial);
-    *word |= partial;
-}
-
 static void clean(L2 *l2, const L2Place *place, uint32_t *word, uint64_t time) {
-    fill_partial(l2, place, word, time);
-    dram_write(&l2->dram, l2->totals, time, line_in(l2, place, *word), (*word & L2_DIRTY) >> L2_DIRTY_SHIFT);
+    uint64_t line = line_in(l2, place, *word);
+    if (l2_partial_sectors(*word))
+        dram_merge(&l2->dram, l2->totals, time, line, l2_partial_sectors(*word));
+    *word |= l2_partial_sectors(*word);
+    dram_write(&l2->dram, l2->totals, time, line, (*word & L2_DIRTY) >> L2_DIRTY_SHIFT);
     *word &= ~(uint32_t)L2_DIRTY;
 }
 
@@ -159,13 +157,13 @@ static uint64_t read_home(L2 *l2, const L2Place *place, uint64_t time, uint32_t 
     return fetch(l2, place, way, time, sectors);
 }
 
-// Every turn is claimed at the request's arrival, so that claims stay in the order of time; a request is as late as
-// its longest queue makes it.
+// Every turn is claimed at the request's arrival, so that claims stay in the order of time. A slice looks a request
+// up while its data path is busy, so those queues overlap with DRAM's; the link's comes after.
 SIMD_CLONES static uint64_t serve_read(L2 *l2, const L2Place *place, uint32_t half, uint64_t time, uint32_t sectors) {
     uint32_t count = sector_count(sectors);
     l2->totals->l2_read_sectors += count;
     l2->totals->l2_read_hit_sectors += count;
-    uint64_t served = use_slice(l2, half, time, l2->read_ps[count]);
+    uint64_t served = use_slice(l2, half, SLICE_OUTLET, time, l2->read_ps[count]);
     if (UNLIKELY(l2->is_perfect))
         return served;
     uint64_t ready = time;
@@ -178,10 +176,10 @@ SIMD_CLONES static uint64_t serve_read(L2 *l2, const L2Place *place, uint32_t ha
     if (missing) {
         missing = sectors_widened(missing, l2->burst_bytes) & ~set->ways[way];
         set->ways[way] |= missing;
-        uint64_t far = use_slice(l2, place->home, time, l2->read_ps[sector_count(missing)]);
-        uint64_t crossed = time + cross_link(l2, half, time, sector_count(missing));
+        uint64_t far = use_slice(l2, place->home, SLICE_INTAKE, time, l2->read_ps[sector_count(missing)]);
+        uint64_t queued = cross_link(l2, half, time, sector_count(missing));
         ready = read_home(l2, place, time, missing & sectors);
-        ready = MAX(ready, MAX(far, crossed)) + l2->link_latency_ps;
+        ready = MAX(ready, far) + queued + l2->link_latency_ps;
     }
     ready = touch(l2, set, way, ready);
     return MAX(served, ready);
@@ -199,7 +197,7 @@ static void make_dirty(L2 *l2, const L2Place *place, uint32_t way, uint64_t time
     if (l2_partial_sectors(set->ways[way])) {
         uint32_t partial = l2_set_partial(set);
         if ((uint32_t)__builtin_popcount(partial) > l2->partial_ways)
-            fill_partial(l2, place, &set->ways[l2_set_oldest(set, partial)], time);
+            clean(l2, place, &set->ways[l2_set_oldest(set, partial)], time);
     }
     if (!(before & L2_DIRTY)) {
         uint32_t dirty = l2_set_dirty(set);
@@ -213,7 +211,7 @@ SIMD_CLONES static uint64_t serve_write(L2 *l2, const L2Place *place, uint32_t h
     uint32_t count = sector_count(sectors);
     l2->totals->l2_write_sectors += count;
     uint64_t duration = l2->write_ps[count] + sector_count(sectors & ~whole) * l2->partial_write_ps;
-    uint64_t served = use_slice(l2, place->home, time, duration);
+    uint64_t served = use_slice(l2, place->home, SLICE_INTAKE, time, duration);
     if (UNLIKELY(l2->is_perfect))
         return served;
     if (half != place->home) {
@@ -247,7 +245,7 @@ uint64_t l2_atomic(L2 *l2, const L2Place *place, uint32_t half, uint64_t time, u
     enum { HIDDEN_PASSES = 4 };
     uint32_t exposed = atomic_is_floating(detail) && passes > HIDDEN_PASSES ? passes - HIDDEN_PASSES : 0;
     uint64_t duration = (passes - exposed) * l2->atomic_ps + exposed * l2->float_atomic_ps;
-    uint64_t done = use_slice(l2, place->home, time, duration) + duration;
+    uint64_t done = use_slice(l2, place->home, SLICE_INTAKE, time, duration) + duration;
     if (UNLIKELY(l2->is_perfect))
         return done;
     uint32_t way = find_or_allocate(l2, place, &place->sets[place->home], time);
@@ -256,7 +254,7 @@ uint64_t l2_atomic(L2 *l2, const L2Place *place, uint32_t half, uint64_t time, u
     done = MAX(done, ready);
     if (half == place->home)
         return done;
-    use_slice(l2, half, time, l2->write_ps[1]);
+    use_slice(l2, half, SLICE_INTAKE, time, l2->write_ps[1]);
     uint64_t crossed = time + cross_link(l2, place->home, time, passes);
     return MAX(done, crossed) + l2->link_latency_ps;
 }

@@ -8,6 +8,12 @@
 // Stamps count this many picoseconds, as a shift; the origin moves up before they overflow.
 enum { L2_STAMP_SHIFT = 10, L2_STAMP_RANGE = 1 << 26 };
 
+// A slice sends data to the SMs of its half through one port. Writes, atomics and the link's reads go through another.
+typedef enum SlicePortKind { SLICE_OUTLET, SLICE_INTAKE, SLICE_PORTS } SlicePortKind;
+typedef struct SlicePort {
+    uint64_t free_from, busy_ps; // in this launch
+} SlicePort;
+
 typedef struct L2 {
     GpuTotals *totals;
     L2Set *sets; // [set][half], so that a line's two places are neighbours
@@ -18,8 +24,8 @@ typedef struct L2 {
     bool is_perfect;
     uint64_t origin_ps; // of the stamps, in the time of all launches
     uint64_t offset_ps; // from that origin to the start of this launch; wraps if the origin is later
-    uint64_t slice_free_from[2], link_free_from[2];
-    uint64_t slice_busy_ps[2];                                      // in this launch
+    SlicePort ports[2][SLICE_PORTS];
+    uint64_t link_free_from[2];
     uint64_t read_ps[LINE_SECTORS + 1], write_ps[LINE_SECTORS + 1]; // by the count of sectors
     uint64_t partial_write_ps, link_sector_ps, link_latency_ps, write_queue_ps, atomic_ps, float_atomic_ps;
     Dram dram;

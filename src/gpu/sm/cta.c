@@ -70,7 +70,10 @@ static void end_cta(Sm *sm, Cta *cta) {
     launch->end_ps = MAX(launch->end_ps, end_ps);
     sm->active_until = MAX(sm->active_until, end);
     sm->resident_ctas--;
-    engine_send(&launch->engine, launch->layout->dispatcher, end_ps,
+
+    // The dispatcher's answer takes a window. Where it should be quicker, it is told of an end that is known ahead.
+    Cycle told = MAX(cta->end - sm->model->notice_cycles, sm->now);
+    engine_send(&launch->engine, launch->layout->dispatcher, sm_ps(sm, told),
                 message_make(sm->number, MESSAGE_CTA_ENDED, cta->place.slot, 0));
     if (launch->recorder)
         recorder_end_cta(sm, cta);
@@ -89,6 +92,7 @@ static void leave_scheduler(Sm *sm, const Warp *warp) {
     view->count--;
     for (uint32_t position = gone; position < view->count; position++) {
         scheduler->ready[position] = scheduler->ready[position + 1];
+        scheduler->tight_pipes[position] = scheduler->tight_pipes[position + 1];
         scheduler->warp_at[position] = scheduler->warp_at[position + 1];
     }
     scheduler->ready[view->count] = NEVER;

@@ -63,6 +63,23 @@ static ALWAYS_INLINE Cycle claim_pipes(Scheduler *restrict scheduler, const IsaR
     return MAX(finish - length, 0) >> 2;
 }
 
+// A scheduler follows one pipe, the one that stays full for longest.
+static ALWAYS_INLINE void note_full_pipe(const Sm *sm, Scheduler *scheduler, uint8_t tight_pipe) {
+    Cycle room = (scheduler->pipe_free_from[tight_pipe - 1] - sm->model->pipe_queue_ticks) >> 2;
+    if (room > scheduler->pipe_full_until) {
+        scheduler->pipe_full_until = room;
+        scheduler->full_pipe = (int8_t)tight_pipe;
+    }
+}
+
+// Why a warp that was ready has not issued until now.
+static ALWAYS_INLINE GpuStall reason_for_wait(const Sm *sm, const Scheduler *scheduler, const Warp *warp) {
+    if (warp->run->uses_lsu && sm->lsu_full_until > warp->earliest)
+        return STALL_MEMORY_QUEUE;
+    bool was_full = warp->run->tight_pipe == scheduler->full_pipe && scheduler->pipe_full_until > warp->earliest;
+    return was_full ? STALL_PIPE : STALL_NOT_SELECTED;
+}
+
 static ALWAYS_INLINE void perform_actions(Sm *sm, Warp *warp, const IsaIssue *issue, Cycle pipe_delay, bool records) {
     Step step = {.sm = sm, .warp = warp, .id = warp_id(sm, warp)};
     Cycle booked = 0;
@@ -91,12 +108,14 @@ static ALWAYS_INLINE void issue_run(Sm *sm, Scheduler *scheduler, uint32_t posit
     IsaSource *source = sm->launch->source;
     uint64_t *stalls = sm->launch->totals.stall_cycles;
     const IsaRun *run = warp->run;
+    GpuStall waited = reason_for_wait(sm, scheduler, warp);
     Cycle now = sm->now, duration = run->duration, pipe_delay = claim_pipes(scheduler, run, now);
+    if (run->tight_pipe)
+        note_full_pipe(sm, scheduler, run->tight_pipe);
     Cycle issuing = MIN(ticks_to_cycle(run->issue_ticks), duration);
     IsaIssue issue;
     source->issue(source, warp->state, sm->epoch + (uint64_t)now, &issue);
 
-    GpuStall waited = run->uses_lsu && sm->lsu_full_until > warp->earliest ? STALL_MEMORY_QUEUE : STALL_NOT_SELECTED;
     stalls[waited] += (uint32_t)(now - warp->earliest);
     stalls[STALL_ISSUE] += (uint32_t)issuing;
     stalls[STALL_DEPENDENCY] += (uint32_t)(duration - issuing);
@@ -119,13 +138,23 @@ static ALWAYS_INLINE void issue_run(Sm *sm, Scheduler *scheduler, uint32_t posit
     }
 }
 
-// While the load/store unit's queue is full, only warps that do not need it can issue. When it has room again the
-// schedulers get their chance in turn, and each policy picks, so old warps get ahead as they do on the hardware.
-static ALWAYS_INLINE Cycle soonest_with_full_lsu(const Sm *sm, uint32_t index) {
+static ALWAYS_INLINE uint32_t full_pipe_users(const Scheduler *scheduler) {
+    return simd_match_bytes(scheduler->tight_pipes, scheduler->full_pipe) |
+           simd_match_bytes(scheduler->tight_pipes + 16, scheduler->full_pipe) << 16;
+}
+
+// While a pipe or the load/store unit's queue is full, only warps that do not need it can issue. When it has room again
+// the policy picks, so old warps get ahead as they do on the hardware. The schedulers get the unit in turn.
+static ALWAYS_INLINE Cycle soonest_with_full_units(const Sm *sm, uint32_t index, int first) {
+    static const uint32_t bits[16] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
     const Scheduler *scheduler = &sm->schedulers[index];
-    Cycle soonest = sm->lsu_full_until + (Cycle)((index - sm->lsu_winner - 1) % MAX_SCHEDULERS);
-    EACH_BIT (position, ~scheduler->lsu_users & ((UINT64_C(1) << scheduler->view.count) - 1))
-        soonest = MIN(soonest, scheduler->ready[position]);
+    uint32_t pipe_users = full_pipe_users(scheduler) >> first, lsu_users = scheduler->lsu_users >> first;
+    Cycle turn = sm->lsu_full_until + (Cycle)((index - sm->lsu_winner - 1) % MAX_SCHEDULERS), soonest = NEVER;
+    Cycle lsu_room = sm->lsu_full_until > sm->now ? turn : 0, pipe_room = scheduler->pipe_full_until;
+    for (int i = 0; i < 16; i++) {
+        Cycle room = MAX(lsu_users & bits[i] ? lsu_room : 0, pipe_users & bits[i] ? pipe_room : 0);
+        soonest = MIN(soonest, MAX(scheduler->ready[first + i], room));
+    }
     return soonest;
 }
 
@@ -138,6 +167,8 @@ static ALWAYS_INLINE void decide(Sm *sm, uint32_t index, bool is_plain) {
         ready |= simd_below(scheduler->ready + 16, sm->now + 1) << 16;
 
     ready &= sm->lsu_full_until > sm->now ? ~scheduler->lsu_users : UINT32_MAX;
+    if (scheduler->pipe_full_until > sm->now)
+        ready &= ~full_pipe_users(scheduler);
 
     // None is ready if a nap that set the time has ended in another way.
     if (LIKELY(ready)) {
@@ -159,8 +190,8 @@ static ALWAYS_INLINE void decide(Sm *sm, uint32_t index, bool is_plain) {
     Cycle soonest = simd_least(scheduler->ready);
     if (is_wide)
         soonest = MIN(soonest, simd_least(scheduler->ready + 16));
-    if (soonest < sm->lsu_full_until)
-        soonest = soonest_with_full_lsu(sm, index);
+    if (soonest < MAX(sm->lsu_full_until, scheduler->pipe_full_until))
+        soonest = MIN(soonest_with_full_units(sm, index, 0), is_wide ? soonest_with_full_units(sm, index, 16) : NEVER);
     sm->next_issue[index] = scheduler_next_issue(sm, scheduler, soonest);
 }
 

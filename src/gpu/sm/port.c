@@ -29,9 +29,20 @@ void port_prefetch(Sm *sm, uint64_t time, uint64_t line, uint32_t sectors) {
                 message_make(sm->number, MESSAGE_PREFETCH, sectors, request_payload(home.line, 0)));
 }
 
+// The SMs of a TPC share a link. Each gets what the other left in the window before, and at least half.
+static uint64_t share_link(Sm *sm, uint32_t sectors) {
+    const Engine *engine = &sm->launch->engine;
+    uint64_t window_ps = engine->model.window_ps, sector_ps = sm->model->tpc_sector_ps;
+    sm->inflow[engine->window & 1] = (Inflow){engine->window, sectors};
+    const Inflow *other = sm->sibling && sm->sibling->is_started ? &sm->sibling->inflow[~engine->window & 1] : NULL;
+    if (other && other->window + 1 == engine->window)
+        sector_ps = sector_ps * window_ps / (window_ps - MIN(other->sectors * sector_ps, window_ps / 2));
+    return MAX(sector_ps, sm->model->read_sector_ps);
+}
+
 // Data is handed over in the order of the requests, at the rate of the SM's link.
-static void time_answers(Sm *sm, Port *port) {
-    uint64_t timed = port->timed, done = port->last_done, sector_ps = sm->model->read_sector_ps;
+static void time_answers(Sm *sm, Port *port, uint64_t sector_ps) {
+    uint64_t timed = port->timed, done = port->last_done;
     for (uint64_t *entry; timed < port->sent && *(entry = &port->ring[timed & port->ring_mask]); timed++)
         *entry = done =
             MAX(*entry >> ANSWER_SECTOR_BITS, done + (*entry & ((1 << ANSWER_SECTOR_BITS) - 1)) * sector_ps);
@@ -75,12 +86,13 @@ static void notify_waiters(Sm *sm, PortKind kind) {
     port->waits.count = kept;
 }
 
-void ports_settle(Sm *sm) {
+void ports_settle(Sm *sm, uint32_t sectors) {
+    uint64_t sector_ps = share_link(sm, sectors);
     for (PortKind kind = 0; kind < PORT_COUNT; kind++) {
         Port *port = &sm->ports[kind];
         if (port->timed == port->sent || !port->ring[port->timed & port->ring_mask])
             continue;
-        time_answers(sm, port);
+        time_answers(sm, port, sector_ps);
         notify_waiters(sm, kind);
         send_queued(sm, kind);
     }

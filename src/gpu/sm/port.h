@@ -14,8 +14,9 @@ void port_free(Port *port);
 void port_enqueue(Step *step, PortKind kind, Queued request);
 void port_prefetch(Sm *sm, uint64_t time, uint64_t line, uint32_t sectors);
 
-// After a window's answers: times the requests, wakes their waiters, and sends what waited for a credit.
-void ports_settle(Sm *sm);
+// After a window's answers, which bring so many sectors: times the requests, wakes their waiters, and sends what waited
+// for a credit.
+void ports_settle(Sm *sm, uint32_t sectors);
 
 static inline void port_receive(Sm *sm, Message answer, uint64_t time) {
     uint32_t tag = request_tag(answer);

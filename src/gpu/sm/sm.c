@@ -27,16 +27,20 @@ void sm_model_begin(SmModel *model, Launch *launch) {
     model->instruction_ticks = ticks_of(spec->lsu_instruction_cycles);
     model->redirect_ticks = ticks_of(spec->redirect_cycles);
     model->queue_ticks = ticks_of((double)spec->lsu_queue_cycles);
+    model->pipe_queue_ticks = ticks_of((double)spec->pipe_queue_cycles);
     model->wavefront_ticks = ticks_of(spec->wavefront_cycles);
     model->tag_ticks = ticks_of(1 / spec->l1_tags_per_cycle);
     model->barrier_arrival_ticks = ticks_of(spec->barrier_arrival_cycles);
     model->barrier_release_ticks = ticks_of(spec->barrier_release_cycles);
     model->warp_start_ticks = ticks_of(spec->warp_start_cycles);
     model->l1_cycles = (Cycle)spec->l1_cycles;
+    model->notice_cycles =
+        MAX((Cycle)(launch->engine.model.window_ps / launch->cycle_ps.value) - (Cycle)spec->cta_turnaround_cycles, 0);
     model->store_sector_ticks = ticks_of(SECTOR_BYTES / spec->sm_write_bytes_per_cycle);
     model->request_ps = launch_ps(launch, spec->sm_request_cycles);
     model->write_sector_ps = launch_ps(launch, SECTOR_BYTES / spec->sm_write_bytes_per_cycle);
     model->read_sector_ps = launch_ps(launch, SECTOR_BYTES / spec->sm_read_bytes_per_cycle);
+    model->tpc_sector_ps = launch_ps(launch, SECTOR_BYTES / spec->sm_read_bytes_per_cycle / spec->tpc_read_factor);
     model->tma_request_ps = launch_ps(launch, spec->tma_request_cycles);
     model->cluster_latency_ps = launch_ps(launch, (double)spec->cluster_cycles);
     model->consecutive_words = (IsaPattern){.most = 4 * (ISA_LANES - 1), .id = UINT32_MAX};
@@ -72,6 +76,11 @@ static void release(Sm *sm) {
     sm->is_started = false;
 }
 
+void sm_pair(Sm *first, Sm *second) {
+    first->sibling = second;
+    second->sibling = first;
+}
+
 void sm_destroy(Sm *sm) {
     release(sm);
     free(sm);
@@ -103,6 +112,7 @@ static void start(Sm *sm, uint64_t time) {
     uint32_t each = (uint32_t)divide_up((uint64_t)slots * launch->occupancy.warps_per_cta, schedulers);
     *sm = (Sm){.model = sm->model,
                .launch = launch,
+               .sibling = sm->sibling,
                .number = sm->number,
                .is_started = true,
                .epoch = time / launch->cycle_ps.value,
@@ -179,6 +189,7 @@ static void move_epoch(Sm *sm, int64_t by) {
     for (Scheduler *scheduler = sm->schedulers; scheduler < sm->schedulers + MAX_SCHEDULERS; scheduler++) {
         shift(scheduler->ready, MAX_SCHEDULER_WARPS, by);
         shift(scheduler->pipe_free_from, PIPE_COUNT, by * TICKS);
+        shift(&scheduler->pipe_full_until, 1, by);
         shift(&scheduler->port_free_from, 1, by * TICKS);
     }
     for (uint32_t id = 0; id < sm->warp_count; id++)
@@ -249,10 +260,13 @@ uint64_t sm_run(Sm *sm, uint64_t window_start, const Message *messages, size_t c
     EACH_DUE_WARP (warp, sm, window_end(sm))
         prefetch_bytes(warp->state, SOURCE_STATE_BYTES);
     size_t i = 0;
-    for (; i < count && message_kind(messages[i]) == MESSAGE_ANSWER; i++)
+    uint32_t sectors = 0;
+    for (; i < count && message_kind(messages[i]) == MESSAGE_ANSWER; i++) {
         port_receive(sm, messages[i], window_start);
+        sectors += message_detail(messages[i]);
+    }
     if (i)
-        ports_settle(sm);
+        ports_settle(sm, sectors);
     for (; i < count; i++)
         receive(sm, messages[i], window_start + message_offset(messages[i]));
     Cycle next = issue_until(sm, window_end(sm));

@@ -11,6 +11,7 @@ void sm_model_begin(SmModel *model, Launch *launch);
 void sm_model_destroy(SmModel *model);
 
 Sm *sm_create(SmModel *model, uint32_t number);
+void sm_pair(Sm *first, Sm *second); // into a TPC
 void sm_destroy(Sm *sm);
 
 // Before each launch, after sm_model_begin.

@@ -69,6 +69,9 @@ typedef struct Scheduler {
     _Alignas(64) Cycle ready[MAX_SCHEDULER_WARPS]; // by position, oldest first; NEVER while blocked
     int32_t pipe_free_from[PIPE_COUNT];            // ticks
     uint8_t warp_at[MAX_SCHEDULER_WARPS];
+    int8_t tight_pipes[MAX_SCHEDULER_WARPS]; // of each position's next run
+    Cycle pipe_full_until;
+    int8_t full_pipe;       // as IsaRun.tight_pipe
     uint32_t lsu_users;     // positions whose next run uses the load/store unit
     int32_t port_free_from; // ticks
     GpusimWarps view;       // as far as `last`
@@ -160,19 +163,27 @@ struct SmModel {
     const GpusimPolicy *policy;
     bool has_plain_policy; // that needs only who is ready, and only when several are
     uint32_t scheduler_count;
-    Cycle l1_cycles;
+    Cycle l1_cycles, notice_cycles;
     int32_t store_sector_ticks;
-    int32_t instruction_ticks, queue_ticks, wavefront_ticks, tag_ticks;
+    int32_t instruction_ticks, queue_ticks, pipe_queue_ticks, wavefront_ticks, tag_ticks;
     int32_t barrier_arrival_ticks, barrier_release_ticks, warp_start_ticks, redirect_ticks;
-    uint64_t request_ps, write_sector_ps, read_sector_ps, tma_request_ps, cluster_latency_ps;
+    uint64_t request_ps, write_sector_ps, read_sector_ps, tpc_sector_ps, tma_request_ps, cluster_latency_ps;
     IsaPattern consecutive_words;
     FootprintCache footprints;
 };
+
+// The sectors that L2 sent an SM in one window.
+typedef struct Inflow {
+    uint64_t window;
+    uint32_t sectors;
+} Inflow;
 
 struct Sm {
     _Alignas(16) Cycle next_issue[MAX_SCHEDULERS];
     SmModel *model;
     Launch *launch;
+    const Sm *sibling; // the other SM of its TPC, which is on the same rank; or NULL
+    Inflow inflow[2];  // by the window's parity
     uint32_t number, slot_count, warp_count;
     bool is_started, is_halted;
     uint64_t epoch;
@@ -307,6 +318,7 @@ static inline uint32_t warp_position(const Sm *sm, const Warp *warp) {
 
 static inline void scheduler_set_ready(Scheduler *scheduler, uint32_t position, const Warp *warp, Cycle ready) {
     scheduler->ready[position] = ready;
+    scheduler->tight_pipes[position] = (int8_t)warp->run->tight_pipe;
     scheduler->lsu_users = (scheduler->lsu_users & ~(1U << position)) | (uint32_t)warp->run->uses_lsu << position;
 }
 

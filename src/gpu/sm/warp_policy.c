@@ -33,6 +33,8 @@ static Cycle next_change(const Sm *sm, const Scheduler *scheduler) {
     Cycle soonest = sm->now + LONGEST_PAUSE;
     if (sm->lsu_full_until > sm->now)
         soonest = MIN(soonest, sm->lsu_full_until);
+    if (scheduler->pipe_full_until > sm->now)
+        soonest = MIN(soonest, scheduler->pipe_full_until);
     for (uint32_t position = 0; position < scheduler->view.count; position++)
         if (scheduler->ready[position] > sm->now)
             soonest = MIN(soonest, scheduler->ready[position]);
