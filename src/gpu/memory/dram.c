@@ -6,19 +6,22 @@ static uint64_t ps_of(double ns) {
     return (uint64_t)llround(ns * 1e3);
 }
 
+static DramRate rate_of(double least_sector_ns, double full_queue_ns, double unordered_share) {
+    return (DramRate){(uint32_t)ps_of(least_sector_ns), (uint32_t)ps_of(full_queue_ns),
+                      (float)(least_sector_ns * (1 / unordered_share - 1) / full_queue_ns)};
+}
+
 void dram_begin(Dram *dram, const GpuSpec *spec, uint32_t channel, uint32_t channel_count) {
     double sector_ns = SECTOR_BYTES * channel_count / spec->dram_gb_per_s;
     *dram = (Dram){
-        .read_sector_ps = ps_of(sector_ns / spec->dram_read_efficiency),
-        .write_sector_ps = ps_of(sector_ns / spec->dram_write_efficiency),
+        .reads = rate_of(sector_ns / spec->dram_read_efficiency, spec->dram_reorder_ns, spec->dram_unordered_share),
+        .writes = rate_of(sector_ns / spec->dram_write_efficiency, spec->dram_write_queue_ns,
+                          spec->dram_unordered_write_share),
         .write_batch_ps = ps_of(spec->dram_write_batch_ns),
         .activate_ps = ps_of(spec->dram_activate_ns),
         .bank_ps = ps_of(spec->dram_bank_ns),
         .refresh_ps = ps_of(spec->dram_refresh_ns),
         .refresh_interval_ps = ps_of(spec->dram_refresh_interval_ns),
-        .reorder_ps = ps_of(spec->dram_reorder_ns),
-        .unordered_cost = (float)(sector_ns / spec->dram_read_efficiency * (1 / spec->dram_unordered_share - 1) /
-                                  spec->dram_reorder_ns),
         .least_latency_ps = (uint32_t)ps_of(spec->dram_ns - spec->dram_spread_ns / 2),
         .spread_ps = (uint32_t)ps_of(spec->dram_spread_ns),
         .channel = channel,
@@ -49,14 +52,15 @@ static uint64_t open_row(Dram *dram, GpuTotals *totals, uint64_t time, uint64_t 
 }
 
 // The shorter the queue, the fewer neighbours an access finds to share a row with, and the more of the bus it wastes.
-static uint64_t wasted_sector_ps(const Dram *dram, uint64_t time) {
+static uint64_t sector_ps(const Dram *dram, const DramRate *rate, uint64_t time) {
     uint64_t queue = MAX(dram->bus_free_from, time) - time;
-    return (uint32_t)((float)(uint32_t)(dram->reorder_ps - MIN(queue, dram->reorder_ps)) * dram->unordered_cost);
+    uint32_t lacking = rate->full_queue_ps - (uint32_t)MIN(queue, rate->full_queue_ps);
+    return rate->least_sector_ps + (uint32_t)((float)lacking * rate->waste);
 }
 
 uint64_t dram_read(Dram *dram, GpuTotals *totals, uint64_t time, uint64_t line, uint32_t sectors) {
     uint64_t count = sector_count(sectors), opened = open_row(dram, totals, time, line);
-    uint64_t start = claim(&dram->bus_free_from, time, count * (dram->read_sector_ps + wasted_sector_ps(dram, time)));
+    uint64_t start = claim(&dram->bus_free_from, time, count * sector_ps(dram, &dram->reads, time));
     totals->dram_read_bytes += count * SECTOR_BYTES;
     uint32_t place = layout_hash((line >> dram->row_shift) << 10 | dram->channel);
     return MAX(start, opened) + dram->least_latency_ps + scale_hash(place, dram->spread_ps);
@@ -67,7 +71,7 @@ void dram_write(Dram *dram, GpuTotals *totals, uint64_t time, uint64_t line, uin
     uint64_t count = sector_count(sectors);
     totals->dram_write_bytes += count * SECTOR_BYTES;
     open_row(dram, totals, time, line);
-    dram->gathered_ps += count * (dram->write_sector_ps + wasted_sector_ps(dram, time));
+    dram->gathered_ps += count * sector_ps(dram, &dram->writes, time);
     if (dram->gathered_ps >= dram->write_batch_ps) {
         claim(&dram->bus_free_from, time, dram->gathered_ps);
         dram->gathered_ps = 0;

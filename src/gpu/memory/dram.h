@@ -8,13 +8,18 @@ typedef struct DramBank {
     uint32_t free_from; // in 1024 ps, low bits
 } DramBank;
 
+// The time for which a sector holds the bus.
+typedef struct DramRate {
+    uint32_t least_sector_ps, full_queue_ps; // the time, and the queue from which on it is reached
+    float waste;                             // added for each picosecond by which the queue is shorter
+} DramRate;
+
 typedef struct Dram {
     uint64_t bus_free_from, activate_free_from;
     uint64_t gathered_ps; // of writes that wait to take the bus together
-    uint64_t read_sector_ps, write_sector_ps, write_batch_ps, activate_ps, bank_ps;
+    uint64_t write_batch_ps, activate_ps, bank_ps;
     uint64_t refresh_ps, refresh_interval_ps;
-    uint64_t reorder_ps;
-    float unordered_cost; // of a sector, for each picosecond by which the queue is shorter than that
+    DramRate reads, writes;
     uint32_t least_latency_ps, spread_ps, channel, row_shift, bank_count;
     DramBank banks[256];
 } Dram;

@@ -158,7 +158,8 @@ static uint64_t read_home(L2 *l2, const L2Place *place, uint64_t time, uint32_t 
 }
 
 // Every turn is claimed at the request's arrival, so that claims stay in the order of time. A slice looks a request
-// up while its data path is busy, so those queues overlap with DRAM's; the link's comes after.
+// up while its data path is busy, so those queues overlap with DRAM's; the link's comes after, and adds unless it is so
+// long that both drain side by side.
 SIMD_CLONES static uint64_t serve_read(L2 *l2, const L2Place *place, uint32_t half, uint64_t time, uint32_t sectors) {
     uint32_t count = sector_count(sectors);
     l2->totals->l2_read_sectors += count;
@@ -179,7 +180,7 @@ SIMD_CLONES static uint64_t serve_read(L2 *l2, const L2Place *place, uint32_t ha
         uint64_t far = use_slice(l2, place->home, SLICE_INTAKE, time, l2->read_ps[sector_count(missing)]);
         uint64_t queued = cross_link(l2, half, time, sector_count(missing));
         ready = read_home(l2, place, time, missing & sectors);
-        ready = MAX(ready, far) + queued + l2->link_latency_ps;
+        ready = MAX(MAX(ready, far) + MIN(queued, l2->link_latency_ps), time + queued) + l2->link_latency_ps;
     }
     ready = touch(l2, set, way, ready);
     return MAX(served, ready);

@@ -70,10 +70,7 @@ static void end_cta(Sm *sm, Cta *cta) {
     launch->end_ps = MAX(launch->end_ps, end_ps);
     sm->active_until = MAX(sm->active_until, end);
     sm->resident_ctas--;
-
-    // The dispatcher's answer takes a window. Where it should be quicker, it is told of an end that is known ahead.
-    Cycle told = MAX(cta->end - sm->model->notice_cycles, sm->now);
-    engine_send(&launch->engine, launch->layout->dispatcher, sm_ps(sm, told),
+    engine_send(&launch->engine, launch->layout->dispatcher, end_ps,
                 message_make(sm->number, MESSAGE_CTA_ENDED, cta->place.slot, 0));
     if (launch->recorder)
         recorder_end_cta(sm, cta);
@@ -119,7 +116,6 @@ void cta_retire_warp(Sm *sm, Warp *warp) {
 void cta_exit_warp(Step *step) {
     Cta *cta = step_cta(step);
     step->warp->wait = WAIT_EXIT;
-    warp_hold(step->sm, step->warp, load_store_await_stores(step), STALL_DRAIN);
     cta->running_warps--;
     barrier_after_exit(step->sm, cta, step->time);
     cluster_after_exit(step, cta);

@@ -33,21 +33,14 @@ static ALWAYS_INLINE void send_store(Lookup *lookup, uint64_t line, MessageKind 
 
 static ALWAYS_INLINE void load_line(Lookup *lookup, uint64_t line, uint32_t sectors, bool is_usual) {
     Sm *sm = lookup->step->sm;
-    const Port *port = &sm->ports[PORT_LOAD];
     L1Set *set = l1_set_of(&sm->l1, line, is_usual);
     uint32_t way = l1_use(&sm->l1, set, line, lookup->evict_first, is_usual), missing = sectors & ~set->ways[way];
-    uint64_t made_then = port->made - (uint16_t)(port->made - set->requests[way]);
-    uint32_t coming = made_then + port->ring_mask > port->sent ? set->coming[way] : 0;
-    lookup->needed = MAX(lookup->needed, coming & sectors ? made_then : 0);
-    set->coming[way] = (uint8_t)coming;
     if (!missing)
         return;
     lookup->missed_sectors += sector_count(missing);
     missing = sectors_widened(missing, sm->launch->spec->l1_fill_bytes) & ~set->ways[way];
     send_read(lookup, line, missing);
     set->ways[way] |= missing;
-    set->coming[way] = (uint8_t)(coming | missing);
-    set->requests[way] = (uint16_t)port->made;
 }
 
 static void evict(const Sm *sm, uint64_t line) {
@@ -98,6 +91,11 @@ static ALWAYS_INLINE void load(Lookup *lookup, const Footprint *footprint, uint6
         else
             send_read(lookup, line, footprint->lines[i] & ALL_SECTORS);
     }
+
+    // Hits too wait for the misses before them.
+    Port *port = &lookup->step->sm->ports[PORT_LOAD];
+    port->passes = MIN(port->passes + footprint->wavefronts, MOST_PASSES);
+    lookup->needed = port->made;
     if (!uses_l1)
         lookup->missed_sectors = footprint->sector_count;
 }
@@ -242,13 +240,10 @@ void load_store_prefetch(Step *step) {
                       footprint->lines[i] & ALL_SECTORS);
 }
 
-Cycle load_store_await_stores(Step *step) {
-    uint64_t made = step->sm->stores_made[step->id];
-    return made ? port_await(step->sm, PORT_STORE, made - 1, WAITER_STORES + step->id) : 0;
-}
-
 // Even with nothing to wait for, a fence makes a round trip to L2.
 void load_store_fence(Step *step) {
-    Cycle stored = load_store_await_stores(step), answered = step->time + (Cycle)step->sm->launch->spec->fence_cycles;
+    uint64_t made = step->sm->stores_made[step->id];
+    Cycle stored = made ? port_await(step->sm, PORT_STORE, made - 1, WAITER_STORES + step->id) : 0;
+    Cycle answered = step->time + (Cycle)step->sm->launch->spec->fence_cycles;
     warp_hold(step->sm, step->warp, MAX(stored, answered), STALL_FENCE);
 }

@@ -40,12 +40,19 @@ static uint64_t share_link(Sm *sm, uint32_t sectors) {
     return MAX(sector_ps, sm->model->read_sector_ps);
 }
 
-// Data is handed over in the order of the requests, at the rate of the SM's link.
+static bool has_answer(const Port *port, uint64_t request) {
+    return request < port->sent && port->ring[request & port->ring_mask] >> ENTRY_TIME_SHIFT;
+}
+
+// Data comes in the order of the requests, at the rate of the SM's link, and then waits for its turn at L1's banks.
 static void time_answers(Sm *sm, Port *port, uint64_t sector_ps) {
-    uint64_t timed = port->timed, done = port->last_done;
-    for (uint64_t *entry; timed < port->sent && *(entry = &port->ring[timed & port->ring_mask]); timed++)
-        *entry = done =
-            MAX(*entry >> ANSWER_SECTOR_BITS, done + (*entry & ((1 << ANSWER_SECTOR_BITS) - 1)) * sector_ps);
+    uint64_t timed = port->timed, arrival = port->last_arrival, done = port->last_done;
+    for (uint64_t pass_ps = sm->model->pass_ps; has_answer(port, timed); timed++) {
+        uint64_t *entry = &port->ring[timed & port->ring_mask], sectors = *entry & ((1 << ENTRY_PASSES_SHIFT) - 1);
+        arrival = MAX(*entry >> ENTRY_TIME_SHIFT, arrival + sectors * sector_ps);
+        *entry = done = MAX(arrival, done + (*entry >> ENTRY_PASSES_SHIFT & MOST_PASSES) * pass_ps);
+    }
+    port->last_arrival = arrival;
     port->timed = timed;
     port->last_done = done;
     sm->launch->end_ps = MAX(sm->launch->end_ps, done);
@@ -79,7 +86,7 @@ static void notify_waiters(Sm *sm, PortKind kind) {
     size_t kept = 0;
     VEC_EACH (wait, &port->waits) {
         if (wait->request < port->timed)
-            waiter_notify(sm, wait->waiter, port_done(sm, kind, wait->request));
+            waiter_notify(sm, wait->waiter, port_done(sm, kind, wait->request) + wait->lag);
         else
             port->waits.items[kept++] = *wait;
     }
@@ -90,7 +97,7 @@ void ports_settle(Sm *sm, uint32_t sectors) {
     uint64_t sector_ps = share_link(sm, sectors);
     for (PortKind kind = 0; kind < PORT_COUNT; kind++) {
         Port *port = &sm->ports[kind];
-        if (port->timed == port->sent || !port->ring[port->timed & port->ring_mask])
+        if (!has_answer(port, port->timed))
             continue;
         time_answers(sm, port, sector_ps);
         notify_waiters(sm, kind);

@@ -1,13 +1,19 @@
-// A port numbers its requests, and they finish in that order, as the misses of a real L1 do. So whatever waits for
-// several of them waits only for the last. L2 says in the very next window when a request will be done, which keeps
-// the state of requests short-lived, and in the host's cache.
+// A port numbers its requests, and they finish in that order, as the misses of a real L1 do. Its hits queue behind them
+// too. So whatever waits for several of them waits only for the last. L2 says in the very next window when a request
+// will be done, which keeps the state of requests short-lived, and in the host's cache.
 #pragma once
 
 #include "gpu/sm/state.h"
 
-// A request's tag is its port above the low bits of its number. An entry of the ring is 0 until the answer comes, then
-// its time above its count of sectors, and once the request is timed the time at which it is done.
-enum { TAG_PORT_SHIFT = REQUEST_TAG_BITS - 2, ANSWER_SECTOR_BITS = 3, LONGEST_TMA_QUEUE = 4096 };
+// A request's tag is its port above the low bits of its number. An entry of the ring holds the passes of L1 that
+// precede the request. The answer adds its count of sectors below and its time above. Once the request is timed, the
+// entry is the time at which it is done.
+enum { TAG_PORT_SHIFT = REQUEST_TAG_BITS - 2, LONGEST_TMA_QUEUE = 4096 };
+enum {
+    ENTRY_PASSES_SHIFT = 3,
+    ENTRY_TIME_SHIFT = 16,
+    MOST_PASSES = (1 << (ENTRY_TIME_SHIFT - ENTRY_PASSES_SHIFT)) - 1
+};
 
 void port_init(Port *port, int64_t credits);
 void port_free(Port *port);
@@ -21,7 +27,7 @@ void ports_settle(Sm *sm, uint32_t sectors);
 static inline void port_receive(Sm *sm, Message answer, uint64_t time) {
     uint32_t tag = request_tag(answer);
     Port *port = &sm->ports[tag >> TAG_PORT_SHIFT];
-    port->ring[tag & port->ring_mask] = (time + answer_delay(answer)) << ANSWER_SECTOR_BITS | message_detail(answer);
+    port->ring[tag & port->ring_mask] |= (time + answer_delay(answer)) << ENTRY_TIME_SHIFT | message_detail(answer);
 }
 
 // Whether it is known when the next request gets its credit: when the one that many places before it is done.
@@ -38,7 +44,7 @@ static ALWAYS_INLINE uint64_t port_launch(Sm *sm, PortKind kind, uint64_t from, 
         duration = MAX(duration, sector_count(message_detail(request.message) & ALL_SECTORS) * model->write_sector_ps);
     uint64_t credit = port->sent < port->credits ? 0 : port->ring[(port->sent - port->credits) & port->ring_mask];
     uint64_t turn = claim(&port->free_from, MAX(from, credit), duration);
-    port->ring[port->sent++ & port->ring_mask] = 0;
+    port->ring[port->sent++ & port->ring_mask] = request.passes << ENTRY_PASSES_SHIFT;
     engine_send(&sm->launch->engine, request.target, MAX(turn, request.time), request.message);
     return turn;
 }
@@ -51,7 +57,8 @@ static ALWAYS_INLINE uint64_t port_send(Step *step, PortKind kind, uint64_t time
     LineHome home = layout_home(sm->launch->layout, line);
     uint32_t tag = kind << TAG_PORT_SHIFT | (uint32_t)(port->made++ & port->ring_mask);
     Queued request = {message_make(sm->number, what, detail, request_payload(home.line, tag)), time, home.component,
-                      NONE};
+                      NONE, port->passes};
+    port->passes = 0;
     if (LIKELY(port_has_credit(port)))
         return port_launch(sm, kind, kind == PORT_TMA ? time : sm_ps(sm, sm->now), request);
     port_enqueue(step, kind, request);
@@ -65,13 +72,15 @@ static inline Cycle port_done(const Sm *sm, PortKind kind, uint64_t request) {
     return sm_cycle(sm, MAX(done, sm_ps(sm, 0))) + (kind == PORT_STORE ? 0 : sm->model->l1_cycles);
 }
 
-// Returns when the request is done, if that is known. Else it returns 0, and the waiter will be notified.
+// Returns when the request is done, if that is known. Else it returns 0, and the waiter will be notified. A load
+// awaits the port's last request, and then the passes since.
 static ALWAYS_INLINE Cycle port_await(Sm *sm, PortKind kind, uint64_t request, Waiter waiter) {
     Port *port = &sm->ports[kind];
+    Cycle lag = port->passes ? (Cycle)(port->passes - 1) * sm->model->wavefront_ticks / TICKS : 0;
     if (request < port->timed)
-        return port_done(sm, kind, request);
+        return port_done(sm, kind, request) + lag;
     if (waiter != NONE) {
-        VEC_PUSH(&port->waits, (PortWait){request, waiter});
+        VEC_PUSH(&port->waits, (PortWait){request, waiter, lag});
         waiter_expect(sm, waiter);
     }
     return 0;

@@ -34,9 +34,8 @@ void sm_model_begin(SmModel *model, Launch *launch) {
     model->barrier_release_ticks = ticks_of(spec->barrier_release_cycles);
     model->warp_start_ticks = ticks_of(spec->warp_start_cycles);
     model->l1_cycles = (Cycle)spec->l1_cycles;
-    model->notice_cycles =
-        MAX((Cycle)(launch->engine.model.window_ps / launch->cycle_ps.value) - (Cycle)spec->cta_turnaround_cycles, 0);
     model->store_sector_ticks = ticks_of(SECTOR_BYTES / spec->sm_write_bytes_per_cycle);
+    model->pass_ps = launch_ps(launch, spec->wavefront_cycles);
     model->request_ps = launch_ps(launch, spec->sm_request_cycles);
     model->write_sector_ps = launch_ps(launch, SECTOR_BYTES / spec->sm_write_bytes_per_cycle);
     model->read_sector_ps = launch_ps(launch, SECTOR_BYTES / spec->sm_read_bytes_per_cycle);

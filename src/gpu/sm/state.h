@@ -40,7 +40,7 @@ typedef struct Warp {
     Cycle earliest; // up to which its time is accounted for; it cannot issue before
     uint16_t pending_mask;
     uint16_t far_mask; // scoreboards last set by an access beyond shared memory
-    uint16_t queued;   // its requests that wait for a credit, and 1 while its stores drain
+    uint16_t queued;   // its requests that wait for a credit, and 1 while a fence awaits its stores
     uint8_t wait, slot, scheduler;
     uint8_t index;                     // in its CTA
     bool has_extra;                    // until then its WarpExtra holds only `awaited`
@@ -121,20 +121,23 @@ typedef struct Queued {
     Message message;
     uint64_t time; // before which it cannot leave
     uint32_t target, warp;
+    uint32_t passes; // of L1 between the request before and this one
 } Queued;
 
 typedef struct PortWait {
     uint64_t request;
     Waiter waiter;
+    Cycle lag; // from that request's data to the waiter's
 } PortWait;
 
 // Sends requests into the crossbar, as far as its credits allow; see port.h.
 typedef enum PortKind { PORT_LOAD, PORT_STORE, PORT_TMA, PORT_COUNT } PortKind;
 typedef struct Port {
     uint64_t made, sent, timed; // counts of requests
-    uint64_t free_from, last_done;
+    uint64_t free_from, last_arrival, last_done;
     uint64_t *ring;
     uint32_t ring_mask, credits, first_queued;
+    uint32_t passes; // of L1 since the last request
     VEC(PortWait) waits;
     VEC(Queued) queue;
 } Port;
@@ -163,11 +166,11 @@ struct SmModel {
     const GpusimPolicy *policy;
     bool has_plain_policy; // that needs only who is ready, and only when several are
     uint32_t scheduler_count;
-    Cycle l1_cycles, notice_cycles;
+    Cycle l1_cycles;
     int32_t store_sector_ticks;
     int32_t instruction_ticks, queue_ticks, pipe_queue_ticks, wavefront_ticks, tag_ticks;
     int32_t barrier_arrival_ticks, barrier_release_ticks, warp_start_ticks, redirect_ticks;
-    uint64_t request_ps, write_sector_ps, read_sector_ps, tpc_sector_ps, tma_request_ps, cluster_latency_ps;
+    uint64_t pass_ps, request_ps, write_sector_ps, read_sector_ps, tpc_sector_ps, tma_request_ps, cluster_latency_ps;
     IsaPattern consecutive_words;
     FootprintCache footprints;
 };
@@ -348,7 +351,6 @@ void load_store_local(Step *step);
 void load_store_atomic(Step *step);
 void load_store_prefetch(Step *step);
 void load_store_fence(Step *step);
-Cycle load_store_await_stores(Step *step); // as port_await, for the warp's stores
 void shared_access(Step *step);
 void shared_shuffle(Step *step);
 void shared_atomic(Step *step);

@@ -60,7 +60,7 @@ WarpExtra *warp_extra(Sm *sm, uint32_t id) {
 }
 
 static void notify_of_stores(Sm *sm, Warp *warp, Cycle time) {
-    warp_hold(sm, warp, time, warp->wait == WAIT_EXIT ? STALL_DRAIN : STALL_FENCE);
+    warp_hold(sm, warp, time, STALL_FENCE);
     warp->queued--;
     warp_wake(sm, warp);
 }
