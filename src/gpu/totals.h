@@ -18,7 +18,7 @@
     X(ASYNC_COPY, async_copy, "waiting for a group of copies")                                                         \
     X(WARPGROUP_MMA, warpgroup_mma, "waiting for a group of wgmma")                                                    \
     X(FENCE, fence, "waiting at a fence")                                                                              \
-    X(DRAIN, drain, "waiting at its exit for its last loads and stores")                                               \
+    X(DRAIN, drain, "waiting at its exit for its last loads")                                                          \
     X(SLEEP, sleep, "in nanosleep")                                                                                    \
     X(START, start, "waiting for its first instruction")
 

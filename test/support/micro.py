@@ -24,11 +24,12 @@ def chase(sim, name, kernel, lines, steps):
     return workload(name, kernel, 1, 1, buffers, "next", "out", steps)
 
 
-def read(name, kernel, ctas, footprint, loads, launches=1):
+def read(name, kernel, ctas, footprint, loads, launches=1, warm=False):
     """Each thread of `ctas` CTAs reads 16 bytes `loads` times, going round a footprint of this many bytes."""
     buffers = [buffer("in", footprint // 4), buffer("out", ctas * 256)]
-    return workload(name, kernel, ctas, 256, buffers, "in", "out", footprint // 16 - 1, ctas * 256, loads,
+    work = workload(name, kernel, ctas, 256, buffers, "in", "out", footprint // 16 - 1, ctas * 256, loads,
                     launches=launches)
+    return {**work, "launches": [{**work["launches"][0], "warm_up": True}] * warm + work["launches"]}
 
 
 def chain(name, kernel, type, ctas, rounds):

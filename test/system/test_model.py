@@ -3,7 +3,7 @@
 import micro
 import pytest
 from micro import buffer, workload
-from simulator import config
+from simulator import ROOT, config, one_launch
 
 
 def row(sim, work, **settings):
@@ -78,6 +78,33 @@ def test_few_requests_in_flight_bound_bandwidth(sim):
     round_trips = seen["l1_load_sectors"] / 4 / 4
     assert 1 < seen["cycles"] / (round_trips * (spec["l2_cycles"] - spec["l1_cycles"])) < 1.3
     assert seen["stall_memory_queue_cycles"] > seen["warp_cycles"] / 2
+
+
+@pytest.mark.parametrize("factor", [1, 1.5, 2])
+def test_the_sms_of_a_tpc_share_a_link(sim, factor):
+    gpu = {"preset": "h100", "sm_read_bytes_per_cycle": 8, "tpc_read_factor": factor}
+    alone, paired = (row(sim, micro.read("w", "read_l2", ctas, 1 << 20, 256), gpu=gpu) for ctas in (1, 2))
+    assert alone["cycles"] == pytest.approx(256 * 256 * 16 / 8, rel=0.05)
+    assert paired["cycles"] == pytest.approx(alone["cycles"] * 2 / factor, rel=0.05)
+
+
+def test_old_warps_get_ahead_on_a_full_pipe(sim):
+    """They end early, so fewer are resident on average; the pipe does the same work."""
+    points = sim.simulate(config(micro.chain("w", "fma_f64_4", "f64", 8, 64), gpu={"preset": "h100", "sm_count": 1},
+                                 sweep={"gpu": {"pipe_queue_cycles": [32, 4096]}}))
+    assert points["occupancy_percent"][0] < 0.75 * points["occupancy_percent"][1]
+    assert points["cycles"][0] == pytest.approx(points["cycles"][1], rel=0.05)
+
+
+def test_a_hit_takes_its_passes_after_the_miss_before_it(sim):
+    """Each lane walks along a row of its own, all in one bank: a miss in eight loads, and 32 passes for each load."""
+    n = 512
+    work = one_launch(str(ROOT / "validation/ptx/apps.ptx"), "matvec_rows", 1, 32,
+                      [buffer("a", 32 * n), buffer("x", n), buffer("y", 32)], ["a", "x", "y", n])
+    points = sim.simulate(config(work, gpu="h100", sweep={"gpu": {"dram_ns": [200, 400]}}))
+    waits = n // 16  # DRAM brings 64 bytes at once
+    assert points["time_ns"][1] - points["time_ns"][0] == pytest.approx(200 * waits, rel=0.15)
+    assert points["cycles"][0] > 32 * n + 200 * 1.98 * waits
 
 
 @pytest.mark.parametrize("block, registers, shared_bytes, warps",

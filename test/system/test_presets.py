@@ -34,9 +34,9 @@ def test_latencies(sim, gpu):
 def test_bandwidths(sim, gpu):
     spec = micro.preset(sim, gpu)
     ctas = 4 * int(spec["sm_count"])
-    work = [micro.read(f"{name}_{size}", "read_l2", ctas, footprint, loads)
-            for name, footprint in (("dram", 1 << 26), ("l2", 1 << (int(spec["l2_bytes"]) // 3).bit_length() - 1))
-            for size, loads in (("short", 12), ("long", 28))]
+    held = 1 << (int(spec["l2_bytes"]) // 3).bit_length() - 1
+    work = [micro.read(f"{name}_{size}", "read_l2", ctas, footprint, loads, warm=name == "l2")
+            for name, footprint in (("dram", 1 << 26), ("l2", held)) for size, loads in (("short", 12), ("long", 28))]
     rows = micro.rows(sim.simulate(config(*work, gpu=gpu)))
     assert 0.8 < growth(rows, "dram", "dram_read_bytes") / growth(rows, "dram", "time_ns") / spec["dram_gb_per_s"] < 1
     slices = spec["l2_slices"] * spec["l2_read_bytes_per_cycle"] * spec["l2_clock_mhz"] / 1e3

@@ -29,15 +29,24 @@ void port_prefetch(Sm *sm, uint64_t time, uint64_t line, uint32_t sectors) {
                 message_make(sm->number, MESSAGE_PREFETCH, sectors, request_payload(home.line, 0)));
 }
 
-// The SMs of a TPC share a link. Each gets what the other left in the window before, and at least half.
-static uint64_t share_link(Sm *sm, uint32_t sectors) {
+// The SMs of a TPC share a link. Each gets its own half, and what the other left of its half in the window before.
+static uint64_t shared_sector_ps(const Sm *sm) {
     const Engine *engine = &sm->launch->engine;
-    uint64_t window_ps = engine->model.window_ps, sector_ps = sm->model->tpc_sector_ps;
-    sm->inflow[engine->window & 1] = (Inflow){engine->window, sectors};
-    const Inflow *other = sm->sibling && sm->sibling->is_started ? &sm->sibling->inflow[~engine->window & 1] : NULL;
-    if (other && other->window + 1 == engine->window)
-        sector_ps = sector_ps * window_ps / (window_ps - MIN(other->sectors * sector_ps, window_ps / 2));
-    return MAX(sector_ps, sm->model->read_sector_ps);
+    uint64_t window_ps = engine->model.window_ps, used = 0;
+    if (sm->sibling && sm->sibling->is_started) {
+        const LinkUse *link = &sm->sibling->link;
+        uint64_t until = window_ps + (link->window == engine->window ? link->earlier_until : link->until);
+        used = MIN(MAX(until, engine->window_start) - engine->window_start, window_ps);
+    }
+    return MAX(sm->model->tpc_sector_ps * window_ps / (window_ps - used / 2), sm->model->read_sector_ps);
+}
+
+static void note_link_use(Sm *sm, uint32_t sectors) {
+    const Engine *engine = &sm->launch->engine;
+    uint64_t until = MAX(sm->link.until, engine->window_start) + sectors * 2 * sm->model->tpc_sector_ps;
+    uint64_t all_there = MAX(sm->ports[PORT_LOAD].last_arrival, sm->ports[PORT_TMA].last_arrival);
+    sm->link = (LinkUse){engine->window, MIN(until, MAX(all_there, engine->window_start + engine->model.window_ps)),
+                         sm->link.until};
 }
 
 static bool has_answer(const Port *port, uint64_t request) {
@@ -94,7 +103,7 @@ static void notify_waiters(Sm *sm, PortKind kind) {
 }
 
 void ports_settle(Sm *sm, uint32_t sectors) {
-    uint64_t sector_ps = share_link(sm, sectors);
+    uint64_t sector_ps = shared_sector_ps(sm);
     for (PortKind kind = 0; kind < PORT_COUNT; kind++) {
         Port *port = &sm->ports[kind];
         if (!has_answer(port, port->timed))
@@ -103,4 +112,5 @@ void ports_settle(Sm *sm, uint32_t sectors) {
         notify_waiters(sm, kind);
         send_queued(sm, kind);
     }
+    note_link_use(sm, sectors);
 }

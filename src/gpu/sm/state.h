@@ -175,18 +175,18 @@ struct SmModel {
     FootprintCache footprints;
 };
 
-// The sectors that L2 sent an SM in one window.
-typedef struct Inflow {
-    uint64_t window;
-    uint32_t sectors;
-} Inflow;
+// Until when an SM's data would fill half the link of its TPC. The sibling sees the same whichever runs a window first.
+typedef struct LinkUse {
+    uint64_t window; // in which it last got answers
+    uint64_t until, earlier_until;
+} LinkUse;
 
 struct Sm {
     _Alignas(16) Cycle next_issue[MAX_SCHEDULERS];
     SmModel *model;
     Launch *launch;
     const Sm *sibling; // the other SM of its TPC, which is on the same rank; or NULL
-    Inflow inflow[2];  // by the window's parity
+    LinkUse link;
     uint32_t number, slot_count, warp_count;
     bool is_started, is_halted;
     uint64_t epoch;
