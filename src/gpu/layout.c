@@ -9,11 +9,12 @@ static void place_sms(Layout *layout, const GpuSpec *spec) {
     uint16_t coalescer = 0;
     for (uint32_t gpc = 0; gpc < layout->gpc_count; gpc++) {
         uint32_t in_gpc = 0;
+        uint16_t half = (uint16_t)(spec->l2_half_of_gpcs >> gpc % 8 & (spec->l2_halves - 1));
         for (uint32_t sm = 0; sm < layout->sm_count; sm++) {
             if (sm / 2 % layout->gpc_count != gpc)
                 continue;
             coalescer += in_gpc++ % MAX(spec->coalescer_sms, 1) == 0;
-            layout->sms[sm] = (SmPlace){(uint16_t)gpc, (uint16_t)(gpc % spec->l2_halves), coalescer};
+            layout->sms[sm] = (SmPlace){(uint16_t)gpc, half, coalescer};
             layout->dispatch_order[placed++] = sm;
         }
     }

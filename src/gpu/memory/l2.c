@@ -44,6 +44,7 @@ void l2_begin(L2 *l2, Launch *launch, uint32_t partition, uint64_t elapsed_ps) {
     l2->link_sector_ps = (uint64_t)llround(SECTOR_BYTES * cycle_ps * partitions / spec->l2_link_bytes_per_cycle);
     l2->link_latency_ps = nominal_ps(spec, (double)spec->l2_link_cycles);
     l2->write_queue_ps = (uint64_t)llround(spec->dram_write_queue_ns * 1e3);
+    l2->copy_ps = (uint64_t)llround(spec->coalescer_copy_cycles * cycle_ps);
     l2->partial_write_ps = (uint64_t)llround(spec->l2_partial_write_cycles * cycle_ps);
     l2->atomic_ps = (uint64_t)llround(spec->atomic_cycles * cycle_ps);
     l2->float_atomic_ps = (uint64_t)llround(spec->atomic_float_cycles * cycle_ps);
@@ -56,12 +57,6 @@ void l2_end(const L2 *l2) {
         l2->totals->l2_busy_ps += busy_ps;
         l2->totals->l2_busiest_slice_ps = MAX(l2->totals->l2_busiest_slice_ps, busy_ps);
     }
-}
-
-static ALWAYS_INLINE uint64_t use_slice(L2 *l2, uint32_t half, SlicePortKind kind, uint64_t time, uint64_t duration) {
-    SlicePort *port = &l2->ports[half][kind];
-    port->busy_ps += duration;
-    return claim(&port->free_from, time, duration);
 }
 
 // Never 0, which marks a way that has not been used.
@@ -164,7 +159,7 @@ SIMD_CLONES static uint64_t serve_read(L2 *l2, const L2Place *place, uint32_t ha
     uint32_t count = sector_count(sectors);
     l2->totals->l2_read_sectors += count;
     l2->totals->l2_read_hit_sectors += count;
-    uint64_t served = use_slice(l2, half, SLICE_OUTLET, time, l2->read_ps[count]);
+    uint64_t served = l2_use_port(l2, half, SLICE_OUTLET, time, l2->read_ps[count]);
     if (UNLIKELY(l2->is_perfect))
         return served;
     uint64_t ready = time;
@@ -177,7 +172,7 @@ SIMD_CLONES static uint64_t serve_read(L2 *l2, const L2Place *place, uint32_t ha
     if (missing) {
         missing = sectors_widened(missing, l2->burst_bytes) & ~set->ways[way];
         set->ways[way] |= missing;
-        uint64_t far = use_slice(l2, place->home, SLICE_INTAKE, time, l2->read_ps[sector_count(missing)]);
+        uint64_t far = l2_use_port(l2, place->home, SLICE_INTAKE, time, l2->read_ps[sector_count(missing)]);
         uint64_t queued = cross_link(l2, half, time, sector_count(missing));
         ready = read_home(l2, place, time, missing & sectors);
         ready = MAX(MAX(ready, far) + MIN(queued, l2->link_latency_ps), time + queued) + l2->link_latency_ps;
@@ -212,7 +207,7 @@ SIMD_CLONES static uint64_t serve_write(L2 *l2, const L2Place *place, uint32_t h
     uint32_t count = sector_count(sectors);
     l2->totals->l2_write_sectors += count;
     uint64_t duration = l2->write_ps[count] + sector_count(sectors & ~whole) * l2->partial_write_ps;
-    uint64_t served = use_slice(l2, place->home, SLICE_INTAKE, time, duration);
+    uint64_t served = l2_use_port(l2, place->home, SLICE_INTAKE, time, duration);
     if (UNLIKELY(l2->is_perfect))
         return served;
     if (half != place->home) {
@@ -246,7 +241,7 @@ uint64_t l2_atomic(L2 *l2, const L2Place *place, uint32_t half, uint64_t time, u
     enum { HIDDEN_PASSES = 4 };
     uint32_t exposed = atomic_is_floating(detail) && passes > HIDDEN_PASSES ? passes - HIDDEN_PASSES : 0;
     uint64_t duration = (passes - exposed) * l2->atomic_ps + exposed * l2->float_atomic_ps;
-    uint64_t done = use_slice(l2, place->home, SLICE_INTAKE, time, duration) + duration;
+    uint64_t done = l2_use_port(l2, place->home, SLICE_INTAKE, time, duration) + duration;
     if (UNLIKELY(l2->is_perfect))
         return done;
     uint32_t way = find_or_allocate(l2, place, &place->sets[place->home], time);
@@ -255,7 +250,7 @@ uint64_t l2_atomic(L2 *l2, const L2Place *place, uint32_t half, uint64_t time, u
     done = MAX(done, ready);
     if (half == place->home)
         return done;
-    use_slice(l2, half, SLICE_INTAKE, time, l2->write_ps[1]);
+    l2_use_port(l2, half, SLICE_INTAKE, time, l2->write_ps[1]);
     uint64_t crossed = time + cross_link(l2, place->home, time, passes);
     return MAX(done, crossed) + l2->link_latency_ps;
 }

@@ -27,7 +27,7 @@ typedef struct L2 {
     SlicePort ports[2][SLICE_PORTS];
     uint64_t link_free_from[2];
     uint64_t read_ps[LINE_SECTORS + 1], write_ps[LINE_SECTORS + 1]; // by the count of sectors
-    uint64_t partial_write_ps, link_sector_ps, link_latency_ps, write_queue_ps, atomic_ps, float_atomic_ps;
+    uint64_t copy_ps, partial_write_ps, link_sector_ps, link_latency_ps, write_queue_ps, atomic_ps, float_atomic_ps;
     Dram dram;
 } L2;
 
@@ -58,6 +58,18 @@ static inline L2Place l2_place(const L2 *l2, uint64_t line) {
     set -= set >= count ? count : 0;
     uint32_t home = ((uint32_t)piece ^ layout_hash(~(piece >> 1))) & (l2->halves - 1);
     return (L2Place){line, &l2->sets[(size_t)set * l2->halves], (uint32_t)(lap & 0x7FFFFF) + 1, home};
+}
+
+// Returns when the port takes it up.
+static ALWAYS_INLINE uint64_t l2_use_port(L2 *l2, uint32_t half, SlicePortKind kind, uint64_t time, uint64_t duration) {
+    SlicePort *port = &l2->ports[half][kind];
+    port->busy_ps += duration;
+    return claim(&port->free_from, time, duration);
+}
+
+// For a read that has merged with an earlier one.
+static ALWAYS_INLINE void l2_copy_answer(L2 *l2, uint32_t half, uint64_t time) {
+    l2_use_port(l2, half, SLICE_OUTLET, time, l2->copy_ps);
 }
 
 // These return the time of the answer, which is `time` itself for a hit in an idle slice. `half` is the SM's.

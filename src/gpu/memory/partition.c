@@ -77,6 +77,7 @@ static ALWAYS_INLINE uint64_t read_or_merge(Partition *partition, const Arrival 
     bool is_recent = wait > -(int32_t)partition->merge_ps && wait < LONGEST_READ_PS;
     if (recent->key == key && recent->room && !(sectors & ~recent->sectors) && is_recent) {
         recent->room--;
+        l2_copy_answer(&partition->l2, arrival->sm.half, time);
         partition->launch->totals.l2_merged_sectors += sector_count(sectors);
         return time + (uint64_t)MAX(wait, 0);
     }
