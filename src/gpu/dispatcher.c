@@ -228,7 +228,7 @@ static bool offer(Dispatcher *dispatcher, uint32_t site_index, uint64_t time) {
 static void start_wave(Dispatcher *dispatcher, uint64_t time) {
     const GpusimLaunch *view = &dispatcher->bound->view;
     const Layout *layout = dispatcher->launch->layout;
-    const uint32_t *order = layout->dispatch_order;
+    const uint32_t *order = view->cta_count < layout->sm_count ? layout->sparse_order : layout->dispatch_order;
     bool has_clusters = dispatcher->launch->occupancy.cluster_ctas > 1;
     for (bool placed = true; placed;) {
         placed = false;

@@ -29,22 +29,22 @@ void layout_init(Layout *layout, const GpuSpec *spec, int rank_count) {
                        .component_count = sms + partitions + 1,
                        .sms = xcalloc(sms, sizeof(SmPlace)),
                        .dispatch_order = xcalloc(sms, sizeof(uint32_t)),
+                       .sparse_order = xcalloc(sms, sizeof(uint32_t)),
                        .rank_of = xcalloc(sms + partitions + 1, sizeof(int)),
                        .interleave_shift = (uint32_t)__builtin_ctzll((uint64_t)spec->l2_interleave_bytes) - LINE_SHIFT,
                        .partitions = divisor_of(partitions)};
     place_sms(layout, spec);
+    for (uint32_t sm = 0; sm < sms; sm++)
+        layout->sparse_order[sm] = sm;
 
-    // The SMs of a TPC stay together. In the order of dispatch, a grid that fills few SMs still loads the ranks evenly.
-    uint32_t turn = UINT32_MAX;
-    for (uint32_t i = 0; i < layout->component_count; i++) {
-        uint32_t component = i < sms ? layout->dispatch_order[i] : i;
-        turn += i >= sms || component % 2 == 0;
-        layout->rank_of[component] = (int)(turn % (uint32_t)rank_count);
-    }
+    // The SMs of a TPC stay together.
+    for (uint32_t i = 0; i < layout->component_count; i++)
+        layout->rank_of[i] = (int)((i < sms ? i / 2 : i - sms / 2) % (uint32_t)rank_count);
 }
 
 void layout_free(Layout *layout) {
     free(layout->sms);
     free(layout->dispatch_order);
+    free(layout->sparse_order);
     free(layout->rank_of);
 }
