@@ -3,7 +3,7 @@
 import micro
 import pytest
 from micro import buffer, workload
-from simulator import ROOT, config, one_launch
+from simulator import config
 
 
 def row(sim, work, **settings):
@@ -96,15 +96,11 @@ def test_old_warps_get_ahead_on_a_full_pipe(sim):
     assert points["cycles"][0] == pytest.approx(points["cycles"][1], rel=0.05)
 
 
-def test_a_hit_takes_its_passes_after_the_miss_before_it(sim):
-    """Each lane walks along a row of its own, all in one bank: a miss in eight loads, and 32 passes for each load."""
-    n = 512
-    work = one_launch(str(ROOT / "validation/ptx/apps.ptx"), "matvec_rows", 1, 32,
-                      [buffer("a", 32 * n), buffer("x", n), buffer("y", 32)], ["a", "x", "y", n])
-    points = sim.simulate(config(work, gpu="h100", sweep={"gpu": {"dram_ns": [200, 400]}}))
-    waits = n // 16  # DRAM brings 64 bytes at once
-    assert points["time_ns"][1] - points["time_ns"][0] == pytest.approx(200 * waits, rel=0.15)
-    assert points["cycles"][0] > 32 * n + 200 * 1.98 * waits
+def test_a_miss_takes_its_passes_once_its_data_is_there(sim):
+    """All lanes of the one load are in the same bank, and L2 is perfect, so that each pass shows."""
+    work = workload("w", "strided_read", 1, 32, [buffer("in", 1024), buffer("out", 32)], "in", "out", 32)
+    points = sim.simulate(config(work, gpu="h100", perfect_l2=True, sweep={"gpu": {"wavefront_cycles": [1, 3]}}))
+    assert points["cycles"][1] - points["cycles"][0] == pytest.approx(2 * 32, abs=4)
 
 
 @pytest.mark.parametrize("block, registers, shared_bytes, warps",

@@ -9,8 +9,10 @@
 enum { L1_WAYS = 16 };
 
 typedef struct L1Set {
-    _Alignas(16) uint32_t ways[L1_WAYS]; // tag | sectors
-    int8_t ranks[L1_WAYS];               // 0 for the way used last
+    _Alignas(128) uint32_t ways[L1_WAYS]; // tag | sectors
+    int8_t ranks[L1_WAYS];                // 0 for the way used last
+    uint8_t coming[L1_WAYS];              // sectors that may still be on their way
+    uint16_t requests[L1_WAYS];           // low bits of the number of the last request for those
 } L1Set;
 
 typedef struct L1 {
@@ -62,8 +64,10 @@ static ALWAYS_INLINE uint32_t l1_use(const L1 *l1, L1Set *set, uint64_t line, bo
     if (!is_usual && l1->replacement)
         way = replacement_use(l1->replacement, (size_t)(set - l1->sets), line, found,
                               simd_match(set->ways, UINT32_MAX, 0), evict_first);
-    if (!found)
+    if (!found) {
         set->ways[way] = l1_tag(line);
+        set->coming[way] = 0;
+    }
     if (!evict_first) {
         typedef int8_t Ranks __attribute__((vector_size(L1_WAYS), may_alias));
         Ranks ranks = *(Ranks *)set->ranks;

@@ -33,14 +33,21 @@ static ALWAYS_INLINE void send_store(Lookup *lookup, uint64_t line, MessageKind 
 
 static ALWAYS_INLINE void load_line(Lookup *lookup, uint64_t line, uint32_t sectors, bool is_usual) {
     Sm *sm = lookup->step->sm;
+    const Port *port = &sm->ports[PORT_LOAD];
     L1Set *set = l1_set_of(&sm->l1, line, is_usual);
     uint32_t way = l1_use(&sm->l1, set, line, lookup->evict_first, is_usual), missing = sectors & ~set->ways[way];
+    uint64_t made_then = port->made - (uint16_t)(port->made - set->requests[way]);
+    uint32_t coming = made_then + port->ring_mask > port->sent ? set->coming[way] : 0;
+    lookup->needed = MAX(lookup->needed, coming & sectors ? made_then : 0);
+    set->coming[way] = (uint8_t)coming;
     if (!missing)
         return;
     lookup->missed_sectors += sector_count(missing);
     missing = sectors_widened(missing, sm->launch->spec->l1_fill_bytes) & ~set->ways[way];
     send_read(lookup, line, missing);
     set->ways[way] |= missing;
+    set->coming[way] = (uint8_t)(coming | missing);
+    set->requests[way] = (uint16_t)port->made;
 }
 
 static void evict(const Sm *sm, uint64_t line) {
@@ -91,11 +98,8 @@ static ALWAYS_INLINE void load(Lookup *lookup, const Footprint *footprint, uint6
         else
             send_read(lookup, line, footprint->lines[i] & ALL_SECTORS);
     }
-
-    // Hits too wait for the misses before them.
     Port *port = &lookup->step->sm->ports[PORT_LOAD];
     port->passes = MIN(port->passes + footprint->wavefronts, MOST_PASSES);
-    lookup->needed = port->made;
     if (!uses_l1)
         lookup->missed_sectors = footprint->sector_count;
 }

@@ -1,6 +1,6 @@
-// A port numbers its requests, and they finish in that order, as the misses of a real L1 do. Its hits queue behind them
-// too. So whatever waits for several of them waits only for the last. L2 says in the very next window when a request
-// will be done, which keeps the state of requests short-lived, and in the host's cache.
+// A port numbers its requests, and they finish in that order, as the misses of a real L1 do. So whatever waits for
+// several of them waits only for the last. L2 says in the very next window when a request will be done, which keeps the
+// state of requests short-lived, and in the host's cache.
 #pragma once
 
 #include "gpu/sm/state.h"
@@ -73,10 +73,11 @@ static inline Cycle port_done(const Sm *sm, PortKind kind, uint64_t request) {
 }
 
 // Returns when the request is done, if that is known. Else it returns 0, and the waiter will be notified. A load
-// awaits the port's last request, and then the passes since.
+// that awaits the port's last request also awaits the passes since.
 static ALWAYS_INLINE Cycle port_await(Sm *sm, PortKind kind, uint64_t request, Waiter waiter) {
     Port *port = &sm->ports[kind];
-    Cycle lag = port->passes ? (Cycle)(port->passes - 1) * sm->model->wavefront_ticks / TICKS : 0;
+    Cycle lag =
+        request + 1 == port->made && port->passes ? (Cycle)(port->passes - 1) * sm->model->wavefront_ticks / TICKS : 0;
     if (request < port->timed)
         return port_done(sm, kind, request) + lag;
     if (waiter != NONE) {
