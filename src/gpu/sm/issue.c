@@ -145,16 +145,20 @@ static ALWAYS_INLINE uint32_t full_pipe_users(const Scheduler *scheduler) {
 
 // While a pipe or the load/store unit's queue is full, only warps that do not need it can issue. When it has room again
 // the policy picks, so old warps get ahead as they do on the hardware. The schedulers get the unit in turn.
-static ALWAYS_INLINE Cycle soonest_with_full_units(const Sm *sm, uint32_t index, int first) {
-    static const uint32_t bits[16] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+static ALWAYS_INLINE Cycle soonest_with_full_units(const Sm *sm, uint32_t index) {
     const Scheduler *scheduler = &sm->schedulers[index];
-    uint32_t pipe_users = full_pipe_users(scheduler) >> first, lsu_users = scheduler->lsu_users >> first;
-    Cycle turn = sm->lsu_full_until + (Cycle)((index - sm->lsu_winner - 1) % MAX_SCHEDULERS), soonest = NEVER;
-    Cycle lsu_room = sm->lsu_full_until > sm->now ? turn : 0, pipe_room = scheduler->pipe_full_until;
-    for (int i = 0; i < 16; i++) {
-        Cycle room = MAX(lsu_users & bits[i] ? lsu_room : 0, pipe_users & bits[i] ? pipe_room : 0);
-        soonest = MIN(soonest, MAX(scheduler->ready[first + i], room));
+    uint32_t unhindered = (uint32_t)((UINT64_C(1) << scheduler->view.count) - 1);
+    Cycle soonest = NEVER;
+    if (sm->lsu_full_until > sm->now && scheduler->lsu_users & unhindered) {
+        soonest = sm->lsu_full_until + (Cycle)((index - sm->lsu_winner - 1) % MAX_SCHEDULERS);
+        unhindered &= ~scheduler->lsu_users;
     }
+    if (scheduler->pipe_full_until > sm->now && full_pipe_users(scheduler) & unhindered) {
+        soonest = MIN(soonest, scheduler->pipe_full_until);
+        unhindered &= ~full_pipe_users(scheduler);
+    }
+    EACH_BIT (position, unhindered)
+        soonest = MIN(soonest, scheduler->ready[position]);
     return soonest;
 }
 
@@ -190,8 +194,8 @@ static ALWAYS_INLINE void decide(Sm *sm, uint32_t index, bool is_plain) {
     Cycle soonest = simd_least(scheduler->ready);
     if (is_wide)
         soonest = MIN(soonest, simd_least(scheduler->ready + 16));
-    if (soonest < MAX(sm->lsu_full_until, scheduler->pipe_full_until))
-        soonest = MIN(soonest_with_full_units(sm, index, 0), is_wide ? soonest_with_full_units(sm, index, 16) : NEVER);
+    if (MAX(soonest, sm->now) < MAX(sm->lsu_full_until, scheduler->pipe_full_until))
+        soonest = soonest_with_full_units(sm, index);
     sm->next_issue[index] = scheduler_next_issue(sm, scheduler, soonest);
 }
 

@@ -49,17 +49,15 @@ static void note_link_use(Sm *sm, uint32_t sectors) {
                          sm->link.until};
 }
 
-static bool has_answer(const Port *port, uint64_t request) {
-    return request < port->sent && port->ring[request & port->ring_mask] >> ENTRY_TIME_SHIFT;
-}
-
 // Data comes in the order of the requests, at the rate of the SM's link, and then waits for its turn at L1's banks.
 static void time_answers(Sm *sm, Port *port, uint64_t sector_ps) {
-    uint64_t timed = port->timed, arrival = port->last_arrival, done = port->last_done;
-    for (uint64_t pass_ps = sm->model->pass_ps; has_answer(port, timed); timed++) {
-        uint64_t *entry = &port->ring[timed & port->ring_mask], sectors = *entry & ((1 << ENTRY_PASSES_SHIFT) - 1);
-        arrival = MAX(*entry >> ENTRY_TIME_SHIFT, arrival + sectors * sector_ps);
-        *entry = done = MAX(arrival, done + (*entry >> ENTRY_PASSES_SHIFT & MOST_PASSES) * pass_ps);
+    uint64_t timed = port->timed, arrival = port->last_arrival, done = port->last_done, *ring = port->ring;
+    for (uint64_t sent = port->sent, mask = port->ring_mask, pass_ps = sm->model->pass_ps; timed < sent; timed++) {
+        uint64_t entry = ring[timed & mask];
+        if (!(entry >> ENTRY_TIME_SHIFT))
+            break;
+        arrival = MAX(entry >> ENTRY_TIME_SHIFT, arrival + (entry & ((1 << ENTRY_PASSES_SHIFT) - 1)) * sector_ps);
+        ring[timed & mask] = done = MAX(arrival, done + (entry >> ENTRY_PASSES_SHIFT & MOST_PASSES) * pass_ps);
     }
     port->last_arrival = arrival;
     port->timed = timed;
@@ -106,7 +104,7 @@ void ports_settle(Sm *sm, uint32_t sectors) {
     uint64_t sector_ps = shared_sector_ps(sm);
     for (PortKind kind = 0; kind < PORT_COUNT; kind++) {
         Port *port = &sm->ports[kind];
-        if (!has_answer(port, port->timed))
+        if (port->timed == port->sent || !(port->ring[port->timed & port->ring_mask] >> ENTRY_TIME_SHIFT))
             continue;
         time_answers(sm, port, sector_ps);
         notify_waiters(sm, kind);
