@@ -4,6 +4,9 @@
 
 enum { STORAGE_TEMPORARY = VALUE_64 + 1, STORAGE_COUNT };
 
+// Following each variable through each segment is quadratic. Past this many steps, the rest count as live everywhere.
+enum { MOST_STEPS = 1 << 24 };
+
 // Many lists in one array; 0 ends a list.
 typedef struct Link {
     uint32_t item, next;
@@ -23,7 +26,7 @@ typedef struct Life {
     uint32_t kills;       // segments that write it in all their lanes
     uint32_t killed_in;   // the last of those, plus 1
     bool mentioned;
-    bool crosses_calls; // it is then taken to be live everywhere
+    bool is_everywhere; // taken to be live there, as one that crosses a call is
     uint32_t storage, number;
 } Life;
 
@@ -37,6 +40,7 @@ typedef struct Allocator {
     uint32_t *segment_of_op;
     Life *lives;
     uint32_t walk;
+    uint64_t steps;
     uint32_t counts[STORAGE_COUNT];
 } Allocator;
 
@@ -145,9 +149,9 @@ static void walk_back(Allocator *allocator, Life *life) {
         segments[link->item].killed = allocator->walk;
     EACH_LINK (link, allocator, life->exposed)
         reach(allocator, link->item);
-    while (allocator->stack.count && !life->crosses_calls) {
+    while (allocator->stack.count && !life->is_everywhere) {
         Segment *segment = &segments[allocator->stack.items[--allocator->stack.count]];
-        life->crosses_calls = segment->follows_call;
+        life->is_everywhere = segment->follows_call || (!segment->live && ++allocator->steps > MOST_STEPS);
         extend(life, segment->first);
         if (segment->live)
             segment->live[life->number / 64] |= UINT64_C(1) << life->number % 64;
@@ -166,7 +170,7 @@ static void scan(Allocator *allocator) {
         const Variable *variable = &allocator->compiler->variables.items[i];
         Life *life = &allocator->lives[i];
         life->storage = life->exposed || variable->dedicated ? variable->width : STORAGE_TEMPORARY;
-        if (variable->dedicated || life->crosses_calls) {
+        if (variable->dedicated || life->is_everywhere) {
             life->number = allocator->counts[life->storage]++;
         } else if (life->mentioned) {
             prepend(allocator, &starting[life->first], i);
@@ -206,7 +210,7 @@ static void record_live_slots(Allocator *allocator) {
     size_t words = code->slot_count / 64 + 1, variable_count = allocator->compiler->variables.count;
     uint64_t *always = ARENA_NEW(&code->arena, uint64_t, words);
     for (const Life *life = allocator->lives; life < allocator->lives + variable_count; life++)
-        if (life->crosses_calls)
+        if (life->is_everywhere)
             always[life->number / 64] |= UINT64_C(1) << life->number % 64;
     for (Segment *segment = allocator->segments; segment < allocator->segments + allocator->segment_count; segment++) {
         segment->live = arena_copy(&code->arena, always, words * sizeof *always);

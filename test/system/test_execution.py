@@ -156,3 +156,20 @@ def test_saving_follows_a_link_and_leaves_a_pipe_alone(sim):
     os.mkfifo(sim.folder / "b.npy")
     assert "cannot write b.npy" in sim.simulate(small(sim, "st.global.u32 [a], 7;"), status=1)["message"][0]
     assert sim.array("kept.npy")[0] == 7 and (sim.folder / "b.npy").is_fifo()
+
+
+def test_thousands_of_registers_live_through_thousands_of_blocks(sim):
+    """More than the allocator follows one by one."""
+    count = 4400
+    lines = [f".reg .b32 v<{count}>; setp.lt.u32 p, t, 5; mov.u32 r0, 0;"]
+    lines += [f"add.u32 v{i}, t, {i};" for i in range(count)]
+    lines += [f"@p bra S{i}; nanosleep.u32 0; S{i}:" for i in range(count)]
+    lines += [f"xor.b32 r0, r0, v{i}; add.u32 r0, r0, r0;" if i % 500 == 0 else f"add.u32 r0, r0, v{i};"
+              for i in range(count)]
+    lines += ["mul.wide.u32 d0, t, 4; add.u64 d0, d0, a; st.global.u32 [d0], r0;"]
+    sim.simulate(small(sim, "\n".join(lines)))
+    wanted = np.zeros(64, np.uint32)
+    for i in range(count):
+        value = np.arange(i, i + 64, dtype=np.uint32)
+        wanted = (wanted ^ value) * 2 if i % 500 == 0 else wanted + value
+    assert list(sim.array("a.npy")) == list(wanted)
