@@ -173,3 +173,15 @@ def test_thousands_of_registers_live_through_thousands_of_blocks(sim):
         value = np.arange(i, i + 64, dtype=np.uint32)
         wanted = (wanted ^ value) * 2 if i % 500 == 0 else wanted + value
     assert list(sim.array("a.npy")) == list(wanted)
+
+
+@pytest.mark.parametrize("policy", ["gto", "lrr", "two_level"])
+def test_barriers_hold_when_an_agent_starts_a_cta_in_the_place_of_the_last(sim, policy):
+    body = """mov.u32 r0, %ctaid.x; mad.lo.u32 r0, r0, 64, t; mul.wide.u32 d0, r0, 4; add.u64 d0, d0, a;
+    mov.u32 r3, tile; mad.lo.u32 r1, t, 4, r3; add.u32 r2, t, 33; and.b32 r2, r2, 63; mad.lo.u32 r2, r2, 4, r3;
+    ld.global.u32 r3, [d0]; AGAIN: st.shared.u32 [r1], r0; bar.sync 0; ld.shared.u32 r0, [r2]; add.u32 r0, r0, 1;
+    bar.sync 0; sub.u64 n, n, 1; setp.ne.u64 p, n, 0; @p bra AGAIN; add.u32 r0, r0, r3; st.global.u32 [d0], r0;"""
+    ptx, ctas = sim.write("k.ptx", KERNEL.format(module="", body=body)), 700
+    sim.simulate(config(workload(ptx, "k", [buffer("a", 64 * ctas), buffer("b", 1)], ctas, 64, 3),
+                        gpu={"preset": "h100", "sm_count": 3}, cta_policy="agents", warp_policy=policy))
+    assert list(sim.array("a.npy")) == list(np.roll(np.arange(64 * ctas).reshape(-1, 64), -99, axis=1).ravel() + 3)

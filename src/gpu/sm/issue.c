@@ -128,9 +128,12 @@ static ALWAYS_INLINE void issue_run(Sm *sm, Scheduler *scheduler, uint32_t posit
     warp->run = issue.next;
     scheduler->ready[position] = NEVER;
     if (issue.action_count) {
+        bool exits = issue.actions[issue.action_count - 1].kind == ACTION_EXIT;
         perform_actions(sm, warp, &issue, pipe_delay, records);
         sm->lsu_full_until = (sm->lsu_free_from - sm->model->queue_ticks) >> 2;
         sm->lsu_winner = (uint32_t)(scheduler - sm->schedulers);
+        if (exits)
+            return; // its place may already hold a warp of an agent's next CTA
     }
     if (LIKELY(!sm->is_halted && !warp_is_blocked(warp))) {
         warp_hold_for_results(sm, warp);
