@@ -68,7 +68,6 @@ static void start_policy(Dispatcher *dispatcher) {
     const Launch *launch = dispatcher->launch;
     GpusimLaunch *view = &dispatcher->bound->view;
     assert(dispatcher->sites.items); // the launch fits
-    assert(dispatcher->sites.items); // occupancy_find has seen to that
     view->cta_count /= launch->occupancy.cluster_ctas;
     view->sm_count = (uint32_t)dispatcher->sites.count;
     view->ctas_per_sm = dispatcher->sites.items[0].free_slots / launch->occupancy.cluster_ctas;
@@ -224,11 +223,11 @@ static bool offer(Dispatcher *dispatcher, uint32_t site_index, uint64_t time) {
     return true;
 }
 
-// Fills the idle GPU.
+// Fills the idle GPU. A grid that leaves SMs idle takes them by number, which is TPC by TPC across the GPCs.
 static void start_wave(Dispatcher *dispatcher, uint64_t time) {
     const GpusimLaunch *view = &dispatcher->bound->view;
     const Layout *layout = dispatcher->launch->layout;
-    const uint32_t *order = view->cta_count < layout->sm_count ? layout->sparse_order : layout->dispatch_order;
+    const uint32_t *order = view->cta_count < layout->sm_count ? dispatcher->sm_numbers : layout->dispatch_order;
     bool has_clusters = dispatcher->launch->occupancy.cluster_ctas > 1;
     for (bool placed = true; placed;) {
         placed = false;

@@ -29,13 +29,10 @@ void layout_init(Layout *layout, const GpuSpec *spec, int rank_count) {
                        .component_count = sms + partitions + 1,
                        .sms = xcalloc(sms, sizeof(SmPlace)),
                        .dispatch_order = xcalloc(sms, sizeof(uint32_t)),
-                       .sparse_order = xcalloc(sms, sizeof(uint32_t)),
                        .rank_of = xcalloc(sms + partitions + 1, sizeof(int)),
                        .interleave_shift = (uint32_t)__builtin_ctzll((uint64_t)spec->l2_interleave_bytes) - LINE_SHIFT,
                        .partitions = divisor_of(partitions)};
     place_sms(layout, spec);
-    for (uint32_t sm = 0; sm < sms; sm++)
-        layout->sparse_order[sm] = sm;
 
     // The SMs of a TPC stay together.
     for (uint32_t i = 0; i < layout->component_count; i++)
@@ -45,6 +42,5 @@ void layout_init(Layout *layout, const GpuSpec *spec, int rank_count) {
 void layout_free(Layout *layout) {
     free(layout->sms);
     free(layout->dispatch_order);
-    free(layout->sparse_order);
     free(layout->rank_of);
 }

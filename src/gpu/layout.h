@@ -14,7 +14,6 @@ typedef struct Layout {
     uint32_t sm_count, gpc_count, partition_count, dispatcher, component_count;
     SmPlace *sms;
     uint32_t *dispatch_order; // of the SMs: GPC by GPC
-    uint32_t *sparse_order;   // for a grid that leaves some idle: TPC by TPC, across the GPCs
     int *rank_of;
     uint32_t interleave_shift; // lines
     Divisor partitions;

@@ -1,5 +1,5 @@
 // The 16 named barriers of a CTA.
-#include "gpu/sm/state.h"
+#include "gpu/sm/units.h"
 
 // Returns the cycle at which the barrier unit is done with this work.
 static Cycle use_barrier_unit(Sm *sm, Cycle time, int32_t ticks) {

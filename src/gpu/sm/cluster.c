@@ -1,5 +1,5 @@
 // Thread block clusters: their barrier, and accesses to the shared memory and mbarriers of other CTAs.
-#include "gpu/sm/state.h"
+#include "gpu/sm/units.h"
 
 // A note's payload is the fields below, from the top: the target's slot, the cluster's serial number (which tells a
 // CTA from a later one in its slot), an mbarrier's offset / 8 or the sender's rank, and a signed amount.

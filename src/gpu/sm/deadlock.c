@@ -1,5 +1,5 @@
 // Says what the warps of a launch that can go no further are waiting for.
-#include "gpu/sm/state.h"
+#include "gpu/sm/units.h"
 
 void warp_describe(const Sm *sm, uint32_t id, Text *text) {
     const uint32_t *grid = sm->launch->source->launch.grid;

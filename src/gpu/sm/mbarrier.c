@@ -1,5 +1,5 @@
 // mbarrier objects. Their state lives here and not in shared memory, since copies complete on them at simulated times.
-#include "gpu/sm/state.h"
+#include "gpu/sm/units.h"
 
 // How long try_wait sleeps before it reports failure.
 enum { NAP_CYCLES = 20000 };

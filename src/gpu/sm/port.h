@@ -3,7 +3,7 @@
 // state of requests short-lived, and in the host's cache.
 #pragma once
 
-#include "gpu/sm/state.h"
+#include "gpu/sm/units.h"
 
 // A request's tag is its port above the low bits of its number. An entry of the ring holds the passes of L1 that
 // precede the request. The answer adds its count of sectors below and its time above. Once the request is timed, the

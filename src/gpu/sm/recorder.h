@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/recording.h"
-#include "gpu/sm/state.h"
+#include "gpu/sm/units.h"
 
 Recorder *recorder_create(Launch *launch, GpuRecording *recording);
 void recorder_finish(Recorder *recorder);

@@ -1,5 +1,5 @@
 // Accesses that stay inside the SM: shared memory, shuffles and the constant cache.
-#include "gpu/sm/state.h"
+#include "gpu/sm/units.h"
 
 static ALWAYS_INLINE void pass_through_banks(Step *step, uint32_t wavefronts, int64_t latency) {
     Sm *sm = step->sm;

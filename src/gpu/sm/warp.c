@@ -1,5 +1,5 @@
 // Putting warps to sleep and waking them.
-#include "gpu/sm/state.h"
+#include "gpu/sm/units.h"
 
 GpuStall warp_stall(const Sm *sm, const Warp *warp) {
     switch (warp->wait) {
