@@ -19,7 +19,11 @@ static void write_key(Text *text, const char *group, const Key *key) {
         text_printf(text, "one of %s", key->choices);
     else
         text_printf(text, "%s%.10g to %.10g", key->type == KEY_REAL ? "" : "whole, ", key->least, key->most);
-    text_printf(text, " | %s | %s |\n", key->initial ? key->initial : "the preset's", key->description);
+    if (group && strcmp(group, "gpu") == 0)
+        text_printf(text, " | the preset's%s%s", key->initial ? ", else " : "", key->initial ? key->initial : "");
+    else
+        text_printf(text, " | %s", key->initial);
+    text_printf(text, " | %s |\n", key->description);
 }
 
 static void write_keys(Text *text, const char *title, const char *group, KeyTable table) {

@@ -2,14 +2,14 @@
 
 #include <math.h>
 
-#define KEY(field, key_type, key_unit, low, high, text)                                                                \
+#define KEY(field, key_type, key_unit, low, high, ...)                                                                 \
     {.name = #field,                                                                                                   \
      .type = (key_type),                                                                                               \
      .offset = offsetof(GpuSpec, field),                                                                               \
      .unit = (key_unit),                                                                                               \
      .least = (low),                                                                                                   \
      .most = (high),                                                                                                   \
-     .description = (text)},
+     .description = __VA_ARGS__},
 
 static const Key keys[] = {
 #define FLAG(name, description) KEY(name, KEY_FLAG, "", 0, 1, description)

@@ -10,9 +10,9 @@ enum { SECTOR_BYTES = 32, LINE_BYTES = 128, LINE_SHIFT = 7, LINE_SECTORS = 4, AL
 
 typedef struct GpuSpec {
 #define FLAG(name, description) bool name;
-#define INTEGER(name, unit, least, most, description) int64_t name;
+#define INTEGER(name, ...) int64_t name;
 #define BYTES INTEGER
-#define REAL(name, unit, least, most, description) double name;
+#define REAL(name, ...) double name;
 #include "gpu/spec.def"
 #undef FLAG
 #undef INTEGER

@@ -7,8 +7,8 @@ static uint64_t ps_of(double ns) {
 }
 
 static DramRate rate_of(double least_sector_ns, double full_queue_ns, double unordered_share) {
-    return (DramRate){(uint32_t)ps_of(least_sector_ns), (uint32_t)ps_of(full_queue_ns),
-                      (float)(least_sector_ns * (1 / unordered_share - 1) / full_queue_ns)};
+    double waste = full_queue_ns > 0 ? least_sector_ns * (1 / unordered_share - 1) / full_queue_ns : 0;
+    return (DramRate){(uint32_t)ps_of(least_sector_ns), (uint32_t)ps_of(full_queue_ns), (float)waste};
 }
 
 void dram_begin(Dram *dram, const GpuSpec *spec, uint32_t channel, uint32_t channel_count) {
@@ -18,6 +18,7 @@ void dram_begin(Dram *dram, const GpuSpec *spec, uint32_t channel, uint32_t chan
         .writes = rate_of(sector_ns / spec->dram_write_efficiency, spec->dram_write_queue_ns,
                           spec->dram_unordered_write_share),
         .write_batch_ps = ps_of(spec->dram_write_batch_ns),
+        .merge_ps = ps_of(spec->dram_merge_ns),
         .activate_ps = ps_of(spec->dram_activate_ns),
         .bank_ps = ps_of(spec->dram_bank_ns),
         .refresh_ps = ps_of(spec->dram_refresh_ns),
@@ -55,7 +56,7 @@ static uint64_t open_row(Dram *dram, GpuTotals *totals, uint64_t time, uint64_t 
 static uint64_t sector_ps(const Dram *dram, const DramRate *rate, uint64_t time) {
     uint64_t queue = MAX(dram->bus_free_from, time) - time;
     uint32_t lacking = rate->full_queue_ps - (uint32_t)MIN(queue, rate->full_queue_ps);
-    return rate->least_sector_ps + (uint32_t)((float)lacking * rate->waste);
+    return rate->least_sector_ps + (uint64_t)(int64_t)((float)lacking * rate->waste);
 }
 
 uint64_t dram_read(Dram *dram, GpuTotals *totals, uint64_t time, uint64_t line, uint32_t sectors) {
@@ -80,6 +81,7 @@ void dram_write(Dram *dram, GpuTotals *totals, uint64_t time, uint64_t line, uin
 
 void dram_merge(Dram *dram, GpuTotals *totals, uint64_t time, uint64_t line, uint32_t sectors) {
     dram_read(dram, totals, time, line, sectors);
+    dram->bus_free_from += dram->merge_ps;
 
     // By the time that the merged sectors are written, the row has closed.
     claim(&dram->activate_free_from, time, dram->activate_ps);
