@@ -11,6 +11,17 @@ typedef struct FaultHeader {
     char status[sizeof((GpuOutcome){0}).status];
 } FaultHeader;
 
+Diag *failure_halt(Launch *launch, uint64_t time, uint32_t component, const char *status) {
+    uint64_t order = time / launch->cycle_ps.value * ENGINE_MAX_COMPONENTS + component;
+    engine_halt(&launch->engine);
+    if (launch->fault.status && launch->fault.order <= order)
+        return NULL;
+    diag_free(&launch->fault.diag);
+    launch->fault.order = order;
+    launch->fault.status = status;
+    return &launch->fault.diag;
+}
+
 static void add_lines(Diag *diag, const char *text, size_t length) {
     text_append(&diag->text, text, length);
     diag->count++;

@@ -29,18 +29,13 @@ typedef struct Launch {
     Recorder *recorder; // NULL if nothing is recorded
     BoundPolicy policies[POLICY_ROLE_COUNT];
 
-    // The first that an SM of this rank met.
+    // The first that a component of this rank met.
     struct {
         uint64_t order;
         const char *status;
         Diag diag;
     } fault;
 } Launch;
-
-// Of several faults the earliest is reported, so it does not matter which components have run ahead.
-static inline uint64_t launch_fault_order(uint64_t cycle, uint32_t component) {
-    return cycle * ENGINE_MAX_COMPONENTS + component;
-}
 
 static inline uint64_t clock_period_ps(double mhz) {
     return (uint64_t)llround(1e6 / mhz);

@@ -1,4 +1,4 @@
-#include "gpu/launch.h"
+#include "gpu/failure.h"
 
 uint64_t cta_order_at(const CtaOrder *order, const uint32_t *grid, uint64_t position) {
     if (order->permutation)
@@ -61,19 +61,15 @@ void policies_bind(Launch *launch) {
 
 void policy_fail(const BoundPolicy *bound, uint32_t component, const char *status, const char *format, ...) {
     Launch *launch = bound->launch;
-    uint64_t order = launch_fault_order(divisor_divide(launch->cycle_ps, launch->engine.window_start), component);
-    engine_halt(&launch->engine);
-    if (launch->fault.status && launch->fault.order <= order)
+    Diag *diag = failure_halt(launch, launch->engine.window_start, component, status);
+    if (!diag)
         return;
     Text what = {0};
     va_list arguments;
     va_start(arguments, format);
     text_vprintf(&what, format, arguments);
     va_end(arguments);
-    diag_free(&launch->fault.diag);
-    launch->fault.order = order;
-    launch->fault.status = status;
-    diag_error(&launch->fault.diag, launch->where, "in kernel %s, %s `%s` %s", launch->source->launch.name,
+    diag_error(diag, launch->where, "in kernel %s, %s `%s` %s", launch->source->launch.name,
                policy_role_key(bound->role), bound->policy->name, text_string(&what));
     VEC_FREE(&what);
 }

@@ -38,7 +38,8 @@ static void measure_sm_memory(const GpuSpec *spec, const GpuTotals *totals, doub
     units[LIMITER_TMA] = share(fmax((double)totals->tma_copies * spec->tma_copy_cycles,
                                     (double)totals->tma_bytes / LINE_BYTES * spec->tma_request_cycles),
                                active);
-    double link_share = totals->ctas > totals->launches ? spec->tpc_read_factor / 2 : 1; // a lone CTA has all of it
+    bool shares_link = totals->ctas > totals->launches && spec->sm_count > 1;
+    double link_share = shares_link ? spec->tpc_read_factor / 2 : 1;
     double inward = (double)totals->crossbar_read_sectors * SECTOR_BYTES / (spec->sm_read_bytes_per_cycle * link_share);
     double outward = fmax((double)totals->crossbar_write_sectors * SECTOR_BYTES / spec->sm_write_bytes_per_cycle,
                           (double)totals->l2_requests * spec->sm_request_cycles);

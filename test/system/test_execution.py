@@ -84,6 +84,15 @@ def test_a_pointer_that_strays_into_another_buffer_finds_its_values(sim):
     assert_same(sim.metrics(), unsaved)
 
 
+def test_a_load_takes_as_long_after_minutes_of_sleep(sim):
+    """An SM keeps only the low bits of an answer's time. DRAM's refresh would make the time of a miss vary."""
+    body = "SLEEP: nanosleep.u32 1000000; sub.s64 n, n, 1; setp.gt.s64 p, n, 0; @p bra SLEEP; " \
+           "ld.global.u32 r0, [a]; st.global.u32 [b], r0;"
+    waits = [sim.simulate(small(sim, body, n=milliseconds, save=False), "--set", "gpu.dram_refresh_ns=0",
+                          "--set", "gpu.sm_count=1")["stall_global_memory_cycles"][0] for milliseconds in (1, 290_000)]
+    assert waits[0] > 500 and waits[1] == pytest.approx(waits[0], abs=8)
+
+
 # Lane 0 waits for lane 1 of its own warp. The store lies past the loop, so it comes second in the order of paths.
 WAITS = {
     "volatile": ("ld.volatile.shared.u32 r0, [tile];", 10_000),

@@ -3,7 +3,7 @@
 import micro
 import pytest
 from micro import buffer, workload
-from simulator import config
+from simulator import ROOT, config
 
 
 def row(sim, work, **settings):
@@ -86,6 +86,34 @@ def test_the_sms_of_a_tpc_share_a_link(sim, factor):
     alone, paired = (row(sim, micro.read("w", "read_l2", ctas, 1 << 20, 256), gpu=gpu) for ctas in (1, 2))
     assert alone["cycles"] == pytest.approx(256 * 256 * 16 / 8, rel=0.05)
     assert paired["cycles"] == pytest.approx(alone["cycles"] * 2 / factor, rel=0.05)
+
+
+def test_a_lone_sm_has_the_whole_link_of_its_tpc(sim):
+    gpu = {"preset": "h100", "sm_count": 1, "sm_read_bytes_per_cycle": 8, "l2_clock_mhz": 400}
+    one, two = (row(sim, micro.read("w", "read_l2", ctas, 1 << 20, 1), gpu=gpu) for ctas in (1, 2))
+    for seen in (one, two):
+        busy_cycles = seen["crossbar_read_sectors"] * 32 / 8
+        assert seen["crossbar_utilisation_percent"] == pytest.approx(100 * busy_cycles / seen["sm_active_cycles"])
+
+
+def test_a_backlog_too_long_to_time_ends_the_point(sim):
+    gpu = {"preset": "h100", "sm_count": 64, "dram_gb_per_s": 1, "dram_read_efficiency": 0.05, "clock_mhz": 10000}
+    text = config(micro.read("w", "read_l2", 512, 1 << 23, 4), gpu=gpu)
+    lone = sim.run(sim.write("case.cfg", text), "--fresh", status=1)
+    assert sim.table()["status"][0] == "backlog"
+    message = sim.table()["message"][0]
+    assert "case.cfg:2" in message and "gpu.dram_gb_per_s" in message and message in lone.out + lone.err
+    assert sim.simulate(text, "--ranks-per-point", 2, ranks=3, status=1)["message"][0] == message
+
+
+def test_a_gpu_file_without_a_preset_may_leave_out_the_keys_that_have_defaults(sim):
+    optional = ("pipe_queue_cycles", "redirect_cycles", "tpc_read_factor", "coalescer_copy_cycles", "l2_half_of_gpcs",
+                "dram_unordered_write_share", "dram_merge_ns")
+    lines = (ROOT / "config/gpus/h100.cfg").read_text().splitlines(keepends=True)
+    own = sim.write("own.cfg", "".join(line for line in lines if not line.startswith(optional)))
+    gpu = {"preset": own, "l2_bytes": "160 KiB", "dram_write_queue_ns": 0}
+    times = sim.simulate(config(strided("strided_write", 8), gpu=gpu, sweep={"gpu": {"dram_merge_ns": [0, 100]}}))
+    assert times["time_ns"][1] > 2 * times["time_ns"][0]
 
 
 def test_old_warps_get_ahead_on_a_full_pipe(sim):

@@ -1,11 +1,15 @@
 #include "gpu/memory/partition.h"
 
+#include "gpu/failure.h"
 #include "gpu/memory/l2.h"
 
 enum { RECENT_READS = 512, PREFETCH_DISTANCE = 8 };
 
 // A time that seems farther ahead than this is an old one that has wrapped.
 enum { LONGEST_READ_PS = 1 << 24 };
+
+// An SM counts ticks in 32 bits, and a message has 40 for picoseconds.
+enum { DELAY_CYCLE_BITS = 28, DELAY_PS_BITS = 39 };
 
 // A read that a coalescer has passed on, and that its other SMs may still join.
 typedef struct RecentRead {
@@ -111,10 +115,11 @@ static ALWAYS_INLINE void anticipate(const Partition *partition, const SmPlace *
     prefetch_bytes(&place.sets[place.home], sizeof(L2Set));
 }
 
-SIMD_CLONES static void serve_all(Partition *partition, uint64_t start, const Message *messages, size_t count) {
+// Returns the longest delay of an answer.
+SIMD_CLONES static uint64_t serve_all(Partition *partition, uint64_t start, const Message *messages, size_t count) {
     Engine *engine = &partition->launch->engine;
     const SmPlace *sms = partition->launch->layout->sms;
-    uint64_t next_window = start + engine->model.window_ps;
+    uint64_t next_window = start + engine->model.window_ps, longest = 0;
     Arrival arrivals[PREFETCH_DISTANCE];
     for (size_t i = 0; i < MIN(count, PREFETCH_DISTANCE); i++)
         anticipate(partition, sms, messages[i], &arrivals[i]);
@@ -123,6 +128,7 @@ SIMD_CLONES static void serve_all(Partition *partition, uint64_t start, const Me
         Arrival *arrival = &arrivals[i % PREFETCH_DISTANCE];
         uint64_t done = serve(partition, arrival, request, start + message_offset(request));
         uint64_t delay = done + partition->latency_ps[arrival->sm.gpc] - next_window;
+        longest = MAX(longest, delay);
         uint32_t sectors = message_kind(request) == MESSAGE_READ ? sector_count(message_detail(request)) : 0;
         if (message_kind(request) != MESSAGE_PREFETCH)
             engine_post(engine, message_source(request), 1, next_window,
@@ -131,10 +137,22 @@ SIMD_CLONES static void serve_all(Partition *partition, uint64_t start, const Me
         if (i + PREFETCH_DISTANCE < count)
             anticipate(partition, sms, messages[i + PREFETCH_DISTANCE], arrival);
     }
+    return longest;
+}
+
+static void check_backlog(const Partition *partition, uint64_t start, uint64_t delay) {
+    Launch *launch = partition->launch;
+    uint64_t limit = MIN(launch->cycle_ps.value << DELAY_CYCLE_BITS, UINT64_C(1) << DELAY_PS_BITS);
+    Diag *diag = delay > limit ? failure_halt(launch, start, partition->component, "backlog") : NULL;
+    if (diag)
+        diag_error(diag, launch->where,
+                   "in kernel %s, a request waits over %.0f ms for L2 and DRAM, which is too long to time; raise "
+                   "gpu.dram_gb_per_s, or allow fewer requests in flight",
+                   launch->source->launch.name, floor((double)limit / 1e9));
 }
 
 void partition_run(Partition *partition, uint64_t start, const Message *messages, size_t count) {
     partition->launch->totals.l2_requests += count;
     l2_advance(&partition->l2, start);
-    serve_all(partition, start, messages, count);
+    check_backlog(partition, start, serve_all(partition, start, messages, count));
 }

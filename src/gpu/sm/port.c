@@ -49,14 +49,20 @@ static void note_link_use(Sm *sm, uint32_t sectors) {
                          sm->link.until};
 }
 
+// The time with the entry's low bits that is nearest to now.
+static uint64_t answer_time(uint64_t entry, uint64_t now) {
+    return now + (uint64_t)((int64_t)(entry - (now << ENTRY_TIME_SHIFT)) >> ENTRY_TIME_SHIFT);
+}
+
 // Data comes in the order of the requests, at the rate of the SM's link, and then waits for its turn at L1's banks.
 static void time_answers(Sm *sm, Port *port, uint64_t sector_ps) {
     uint64_t timed = port->timed, arrival = port->last_arrival, done = port->last_done, *ring = port->ring;
+    uint64_t now = sm->launch->engine.window_start;
     for (uint64_t sent = port->sent, mask = port->ring_mask, pass_ps = sm->model->pass_ps; timed < sent; timed++) {
         uint64_t entry = ring[timed & mask];
-        if (!(entry >> ENTRY_TIME_SHIFT))
+        if (!(entry & ENTRY_ANSWERED))
             break;
-        arrival = MAX(entry >> ENTRY_TIME_SHIFT, arrival + (entry & ((1 << ENTRY_PASSES_SHIFT) - 1)) * sector_ps);
+        arrival = MAX(answer_time(entry, now), arrival + (entry & ((1 << ENTRY_PASSES_SHIFT) - 1)) * sector_ps);
         ring[timed & mask] = done = MAX(arrival, done + (entry >> ENTRY_PASSES_SHIFT & MOST_PASSES) * pass_ps);
     }
     port->last_arrival = arrival;
@@ -104,7 +110,7 @@ void ports_settle(Sm *sm, uint32_t sectors) {
     uint64_t sector_ps = shared_sector_ps(sm);
     for (PortKind kind = 0; kind < PORT_COUNT; kind++) {
         Port *port = &sm->ports[kind];
-        if (port->timed == port->sent || !(port->ring[port->timed & port->ring_mask] >> ENTRY_TIME_SHIFT))
+        if (port->timed == port->sent || !(port->ring[port->timed & port->ring_mask] & ENTRY_ANSWERED))
             continue;
         time_answers(sm, port, sector_ps);
         notify_waiters(sm, kind);

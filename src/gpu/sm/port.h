@@ -6,13 +6,14 @@
 #include "gpu/sm/units.h"
 
 // A request's tag is its port above the low bits of its number. An entry of the ring holds the passes of L1 that
-// precede the request. The answer adds its count of sectors below and its time above. Once the request is timed, the
-// entry is the time at which it is done.
+// precede the request. The answer adds its count of sectors below, and above a flag and the low bits of its time. Once
+// the request is timed, the entry is the time at which it is done.
 enum { TAG_PORT_SHIFT = REQUEST_TAG_BITS - 2, LONGEST_TMA_QUEUE = 4096 };
 enum {
     ENTRY_PASSES_SHIFT = 3,
-    ENTRY_TIME_SHIFT = 16,
-    MOST_PASSES = (1 << (ENTRY_TIME_SHIFT - ENTRY_PASSES_SHIFT)) - 1
+    ENTRY_ANSWERED = 1 << 16,
+    ENTRY_TIME_SHIFT = 17,
+    MOST_PASSES = (ENTRY_ANSWERED >> ENTRY_PASSES_SHIFT) - 1
 };
 
 void port_init(Port *port, int64_t credits);
@@ -27,7 +28,8 @@ void ports_settle(Sm *sm, uint32_t sectors);
 static inline void port_receive(Sm *sm, Message answer, uint64_t time) {
     uint32_t tag = request_tag(answer);
     Port *port = &sm->ports[tag >> TAG_PORT_SHIFT];
-    port->ring[tag & port->ring_mask] |= (time + answer_delay(answer)) << ENTRY_TIME_SHIFT | message_detail(answer);
+    port->ring[tag & port->ring_mask] |=
+        (time + answer_delay(answer)) << ENTRY_TIME_SHIFT | ENTRY_ANSWERED | message_detail(answer);
 }
 
 // Whether it is known when the next request gets its credit: when the one that many places before it is done.

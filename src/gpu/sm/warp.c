@@ -1,4 +1,5 @@
 // Putting warps to sleep and waking them.
+#include "gpu/failure.h"
 #include "gpu/sm/units.h"
 
 GpuStall warp_stall(const Sm *sm, const Warp *warp) {
@@ -87,14 +88,6 @@ void waiter_notify(Sm *sm, Waiter waiter, Cycle time) {
 }
 
 Diag *sm_fault(Sm *sm, const char *status) {
-    Launch *launch = sm->launch;
-    uint64_t order = launch_fault_order(sm->epoch + (uint64_t)sm->now, sm->number);
     sm->is_halted = true;
-    engine_halt(&launch->engine);
-    if (launch->fault.status && launch->fault.order <= order)
-        return NULL;
-    diag_free(&launch->fault.diag);
-    launch->fault.order = order;
-    launch->fault.status = status;
-    return &launch->fault.diag;
+    return failure_halt(sm->launch, sm_ps(sm, sm->now), sm->number, status);
 }
