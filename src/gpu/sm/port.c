@@ -33,6 +33,7 @@ void port_prefetch(Sm *sm, uint64_t time, uint64_t line, uint32_t sectors) {
 static uint64_t shared_sector_ps(const Sm *sm) {
     const Engine *engine = &sm->launch->engine;
     uint64_t window_ps = engine->model.window_ps, used = 0;
+    assert(window_ps > 0);
     if (sm->sibling && sm->sibling->is_started) {
         const LinkUse *link = &sm->sibling->link;
         uint64_t until = window_ps + (link->window == engine->window ? link->earlier_until : link->until);
