@@ -76,7 +76,8 @@ static ALWAYS_INLINE void note_full_pipe(const Sm *sm, Scheduler *scheduler, uin
 static ALWAYS_INLINE GpuStall reason_for_wait(const Sm *sm, const Scheduler *scheduler, const Warp *warp) {
     if (warp->run->uses_lsu && sm->lsu_full_until > warp->earliest)
         return STALL_MEMORY_QUEUE;
-    bool was_full = warp->run->tight_pipe == scheduler->full_pipe && scheduler->pipe_full_until > warp->earliest;
+    bool was_full =
+        warp->run->tight_pipe == (uint8_t)scheduler->full_pipe && scheduler->pipe_full_until > warp->earliest;
     return was_full ? STALL_PIPE : STALL_NOT_SELECTED;
 }
 
