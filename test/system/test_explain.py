@@ -57,9 +57,11 @@ def test_the_limiter_is_the_unit_that_a_microbenchmark_saturates(sim):
         micro.chase(sim, "latency", "chase_l2", 64, 256)]
     points = sim.simulate(config(*works, gpu={"preset": "h100", "sm_count": 8, "cta_dispatch_cycles": 4}))
     assert list(points["limiter"]) == list(points["workload"])
+    even = {"preset": "h100", "sm_count": 8, "l2_half_of_gpcs": 0b1010}  # else one half has three of the four GPCs
+    reads = config(micro.read("w", "read_l2", 64, 1 << 22, 16), gpu=even)
     for key, value, unit in [("dram_gb_per_s", 100, "dram"), ("l2_read_bytes_per_cycle", 1, "l2"),
                              ("sm_read_bytes_per_cycle", 8, "crossbar"), ("l2_link_bytes_per_cycle", 16, "l2_link")]:
-        points = sim.simulate(config(micro.read("w", "read_l2", 64, 1 << 22, 16)), "--set", f"gpu.{key}={value}")
+        points = sim.simulate(reads, "--set", f"gpu.{key}={value}")
         assert points["limiter"][0] == unit and points[f"{unit}_utilisation_percent"][0] > 80
 
 
