@@ -16,7 +16,6 @@ import simulate
 from libconfig import libconfig
 import studies
 from cases import FOLDER
-from libconfig import libconfig
 
 RECORD = FOLDER / "spills_ptxas.json"
 CAPS = range(24, 256)

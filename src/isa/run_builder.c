@@ -42,7 +42,7 @@ static uint16_t cycle_in_run(const IsaRunBuilder *builder, uint64_t ticks) {
 IsaRun isa_builder_close(IsaRunBuilder *builder) {
     IsaRun run = builder->open;
     run.duration = cycle_in_run(builder, builder->clock);
-    for (uint16_t pipe = 0, longest = run.issue_ticks; pipe < PIPE_COUNT; pipe++)
+    for (int pipe = 0, longest = run.issue_ticks; pipe < PIPE_COUNT; pipe++)
         if (run.pipe_ticks[pipe] > longest) {
             longest = run.pipe_ticks[pipe];
             run.tight_pipe = (uint8_t)(1 + pipe);

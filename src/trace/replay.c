@@ -186,7 +186,7 @@ static const IsaBulk *take_bulk(Replay *replay, Warp *warp) {
     take(replay, warp, bulk, sizeof *bulk);
     bulk->spans = VEC_RESERVE(&replay->spans, bulk->span_count);
     take(replay, warp, replay->spans.items, bulk->span_count * sizeof(IsaSpan));
-    bulk->targets &= (uint16_t)((1U << MIN(isa_volume(replay->source.launch.cluster), ISA_MAX_CLUSTER)) - 1);
+    bulk->targets &= (uint16_t)((1U << (isa_volume(replay->source.launch.cluster) & 31)) - 1);
     bulk->targets = bulk->targets ? bulk->targets : (uint16_t)(1U << warp->rank);
     return bulk;
 }
