@@ -2,6 +2,7 @@
 
 import math
 import os
+import statistics
 import subprocess
 import tempfile
 import time
@@ -18,8 +19,8 @@ MPI_ENVIRONMENT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIR
                    "OMPI_MCA_hwloc_base_binding_policy": "none"}
 CORES = len(os.sched_getaffinity(0))
 WITH_A_CORE_EACH = [1 << power for power in range(CORES.bit_length())]
-MANY_WORKERS, SMS = max(16, WITH_A_CORE_EACH[-1]), 132
-POINT_ROUNDS, SWEEP_ROUNDS = 3, 2
+MANY_WORKERS, TPCS = max(16, WITH_A_CORE_EACH[-1]), 66
+POINT_ROUNDS, SWEEP_ROUNDS = 9, 2
 SWEPT_POINTS, TINY_POINTS = 24 * max(2, WITH_A_CORE_EACH[-1]), 10000
 Times = dict[str, float]
 
@@ -57,7 +58,9 @@ def fastest(program: Path, config: str, counts: Iterable[int], splits: bool) -> 
     for _ in range(POINT_ROUNDS if splits else SWEEP_ROUNDS):
         for workers, done in runs.items():
             done.append(on_workers(program, config, workers, *["--ranks-per-point", str(workers)] * splits))
-    return {workers: min(done, key=lambda run: run["clock"]) for workers, done in runs.items()}
+    return {workers: {**min(done, key=lambda run: run["clock"]),
+                      "median": statistics.median(run["host_seconds"] for run in done)}
+            for workers, done in runs.items()}
 
 
 def projection(runs: dict[int, Times]) -> str:
@@ -67,24 +70,24 @@ def projection(runs: dict[int, Times]) -> str:
     peer = runs[MANY_WORKERS]["host_exchange_seconds"] / MANY_WORKERS / (MANY_WORKERS - 1)
 
     def seconds(workers: int) -> float:
-        share = max((1 + uneven * math.sqrt(workers)) / workers, math.ceil(SMS / workers) / SMS)
+        share = max((1 + uneven * math.sqrt(workers)) / workers, math.ceil(TPCS / workers) / TPCS)
         return work * share + (workers - 1) * peer
 
     counts = [2, 4, 8, 16, 32, 64, 128]
     table = page.table(["Workers", *map(str, counts)], [["Speed-up, projected", *(work / seconds(n) for n in counts)]])
     return (f"*S* = {work:.2f} s, *u* = {uneven:.3f} and *E* = {1e3 * peer:.1f} ms give the best time at "
-            f"{min(range(2, SMS + 1), key=seconds)} workers.\n\n{table}")
+            f"{min(range(2, TPCS + 1), key=seconds)} workers.\n\n{table}")
 
 
 def point_tables(program: Path) -> dict[str, str]:
-    runs = fastest(program, product(2048), [*WITH_A_CORE_EACH, MANY_WORKERS], splits=True)
-    rows = [[workers, f"{run['host_seconds']:.2f}",
+    runs = fastest(program, product(1536), [*WITH_A_CORE_EACH, MANY_WORKERS], splits=True)
+    rows = [[workers, f"{run['host_seconds']:.2f}", f"{run['median']:.2f}",
              f"{runs[1]['host_seconds'] / run['host_seconds']:.2f}" if workers <= CORES else "cores shared",
              *(f"{run[f'host_{part}_seconds']:.2f}" for part in ("simulate", "exchange", "wait")),
              f"{run['host_simulate_seconds'] / runs[1]['host_simulate_seconds']:.2f}", run["host_mpi_bytes"] / 1e6]
             for workers, run in runs.items()]
-    header = ["Workers", "Seconds", "Speed-up", "Simulating", "Exchanging", "Waiting", "Simulating, relative",
-              "MB sent"]
+    header = ["Workers", "Seconds", "Their median", "Speed-up", "Simulating", "Exchanging", "Waiting",
+              "Simulating, relative", "MB sent"]
     return {"point": page.table(header, rows), "projection": projection(runs)}
 
 

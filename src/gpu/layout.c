@@ -34,9 +34,13 @@ void layout_init(Layout *layout, const GpuSpec *spec, int rank_count) {
                        .partitions = divisor_of(partitions)};
     place_sms(layout, spec);
 
-    // The SMs of a TPC stay together.
-    for (uint32_t i = 0; i < layout->component_count; i++)
-        layout->rank_of[i] = (int)((i < sms ? i / 2 : i - sms / 2) % (uint32_t)rank_count);
+    // The SMs of a TPC stay together. Those of a GPC start and wait at the same times, so each rank gets some of all.
+    uint32_t turn = UINT32_MAX;
+    for (uint32_t i = 0; i < layout->component_count; i++) {
+        uint32_t component = i < sms ? layout->dispatch_order[i] : i;
+        turn += i >= sms || component % 2 == 0;
+        layout->rank_of[component] = (int)(turn % (uint32_t)rank_count);
+    }
 }
 
 void layout_free(Layout *layout) {
