@@ -70,12 +70,29 @@ static bool read_async(Exec *exec, Op *op, uint32_t lanes, uint8_t *data) {
     return true;
 }
 
+// The stretches of neighbouring lanes that name one sector.
+static uint32_t count_pieces(const IsaAccess *access, uint32_t lanes) {
+    uint32_t addresses[1 + ISA_LANES] = {0}, starts = ~(lanes << 1);
+    if (access->pattern)
+        for (int lane = 0; lane < ISA_LANES; lane++)
+            addresses[1 + lane] = (uint32_t)access->base + (uint32_t)access->pattern->offsets[lane];
+    else
+        for (int lane = 0; lane < ISA_LANES; lane++)
+            addresses[1 + lane] = (uint32_t)access->addresses[lane];
+    for (int lane = 0; lane < ISA_LANES; lane++)
+        starts |= LANE_BITS[lane] & -(uint32_t)((addresses[lane] ^ addresses[1 + lane]) / ISA_SECTOR_BYTES != 0);
+    return lane_count(starts & lanes);
+}
+
 bool copy_async(Exec *exec, Op *op, uint32_t lanes) {
     uint8_t staging[ISA_LANES * 16], *data = op->flags & OP_EVALUATED ? staging : NULL;
     if (!read_async(exec, op, lanes, data))
         return false;
-    Target target;
-    for (IsaAccess rest = access_of(exec, op->b, op->detail->offsets[1], lanes, op->action.access.width); rest.mask;) {
+    IsaAction *action = exec->next_action - 1;
+    IsaAccess rest = access_of(exec, op->b, op->detail->offsets[1], lanes, op->action.access.width);
+    uint32_t read = count_pieces(&action->access, action->access.mask);
+    action->recut = (uint8_t)(MAX(count_pieces(&rest, action->access.mask), read) - read);
+    for (Target target; rest.mask;) {
         if (!access_resolve(exec, op, PTX_SPACE_SHARED, target_use(op), &rest, &target))
             return false;
         if (data)

@@ -9,7 +9,7 @@ typedef enum MessageKind {
     MESSAGE_ANSWER = ENGINE_UNORDERED_KIND,
 
     // From an SM to a partition. The payload is a request payload.
-    MESSAGE_READ,     // detail: sectors
+    MESSAGE_READ,     // detail: sectors, and READ_ALONE
     MESSAGE_PREFETCH, // detail: sectors; not answered
     MESSAGE_WRITE,    // detail: sectors | sectors that are written whole << 4
     MESSAGE_ATOMIC,   // detail: see atomic_detail
@@ -26,6 +26,9 @@ typedef enum MessageKind {
 } MessageKind;
 
 enum { REQUEST_TAG_BITS = 24 };
+
+// A read that merges with no other.
+enum { READ_ALONE = 1 << 4 };
 
 // `line` counts the lines of one partition; the tag is the SM's own.
 static inline uint64_t request_payload(uint64_t line, uint32_t tag) {

@@ -6,7 +6,7 @@
 #include "gpu/options.h"
 #include "isa/machine.h"
 
-enum { SECTOR_BYTES = 32, LINE_BYTES = 128, LINE_SHIFT = 7, LINE_SECTORS = 4, ALL_SECTORS = 0xF };
+enum { SECTOR_BYTES = ISA_SECTOR_BYTES, LINE_BYTES = 128, LINE_SHIFT = 7, LINE_SECTORS = 4, ALL_SECTORS = 0xF };
 
 typedef struct GpuSpec {
 #define FLAG(name, description) bool name;

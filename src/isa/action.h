@@ -114,6 +114,7 @@ typedef struct IsaAction {
     uint8_t scoreboard; // that its result sets, or ISA_NO_SCOREBOARD
     uint8_t progress;   // 256 * cycle / the run's duration
     uint16_t cycle;     // of its issue, from the start of the run
+    uint8_t recut;      // of ACTION_COPY_ASYNC: how many more sectors it writes in shared memory than it reads
     uint32_t site;
     union {
         IsaAccess access;

@@ -3,7 +3,7 @@
 
 #include "base/util.h"
 
-enum { ISA_LANES = 32, ISA_MAX_CLUSTER = 16 };
+enum { ISA_LANES = 32, ISA_MAX_CLUSTER = 16, ISA_SECTOR_BYTES = 32 };
 
 // X(identifier, name in keys and columns, examples from the machine code)
 #define ISA_CLASSES(X)                                                                                                 \

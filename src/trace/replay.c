@@ -216,7 +216,7 @@ static void take_action(Replay *replay, Warp *warp, uint32_t id) {
     const TraceInstruction *instruction = &replay->timing.instructions[id];
     TimedPlace place = warp->timed->places[warp->position];
     IsaAction *action = replay->next_action++;
-    *action = (IsaAction){word.kind, word.flags, place.scoreboard, place.progress, place.cycle, id};
+    *action = (IsaAction){word.kind, word.flags, place.scoreboard, place.progress, place.cycle, .site = id};
     if (LIKELY(trace_is_access(word.kind))) {
         take_access(replay, warp, instruction, word.pattern, &action->access);
     } else if (word.kind == ACTION_BULK_COPY) {

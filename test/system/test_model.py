@@ -3,7 +3,7 @@
 import micro
 import pytest
 from micro import buffer, workload
-from simulator import ROOT, config
+from simulator import ROOT, config, one_launch
 
 
 def row(sim, work, **settings):
@@ -53,6 +53,25 @@ def test_what_sms_send_l2_receives(sim):
     assert seen["crossbar_read_sectors"] == seen["l1_load_sectors"]
     assert seen["crossbar_read_sectors"] == seen["l2_read_sectors"] + seen["l2_merged_sectors"]
     assert seen["crossbar_write_sectors"] == seen["l2_write_sectors"]
+
+
+COPY = """.version 8.0 .target sm_90 .address_size 64
+.visible .entry k(.param .u64 p) {{ .reg .b32 t, to; .reg .b64 a; .shared .align 128 .b8 tile[1024];
+ld.param.u64 a, [p]; mov.u32 t, %tid.x; mad.wide.u32 a, t, 16, a; {place}; mov.u32 to, tile; mad.lo.u32 to, t, 16, to;
+cp.async.{cache}.shared.global [to], [a], 16; cp.async.wait_all; ret; }}
+"""
+PADDED = "shr.u32 to, t, 2; add.u32 t, t, to"  # rows of 64 bytes, 80 apart: every other one lies in three sectors
+
+
+@pytest.mark.parametrize("place, cache, sectors", [
+    (PADDED, "cg", 20), (PADDED, "ca", 16), ("add.u32 t, t, 1", "cg", 17), ("add.u32 t, t, 2", "cg", 16),
+    ("xor.b32 t, t, 7", "cg", 16)])
+def test_a_copy_past_l1_is_cut_at_the_sectors_of_shared_memory(sim, place, cache, sectors):
+    ptx, ctas = sim.write("k.ptx", COPY.format(place=place, cache=cache)), 132
+    seen = row(sim, one_launch(ptx, "k", ctas, 32, [buffer("in", 128)], ["in"]), gpu="h100")
+    assert seen["l1_load_sectors"] == seen["crossbar_read_sectors"] == ctas * sectors
+    assert seen["crossbar_read_sectors"] == seen["l2_read_sectors"] + seen["l2_merged_sectors"]
+    assert (seen["l2_merged_sectors"] > 0) == (sectors == 16)
 
 
 def test_dirty_lines_beyond_the_limit_are_written_back(sim):

@@ -98,6 +98,8 @@ static ALWAYS_INLINE uint64_t serve(Partition *partition, const Arrival *arrival
                         detail >> LINE_SECTORS);
     if (message_kind(request) == MESSAGE_ATOMIC)
         return l2_atomic(&partition->l2, &arrival->place, arrival->sm.half, time, detail);
+    if (UNLIKELY(detail & READ_ALONE))
+        return l2_read(&partition->l2, &arrival->place, arrival->sm.half, time, detail & ALL_SECTORS);
     return read_or_merge(partition, arrival, time, detail);
 }
 
@@ -129,7 +131,8 @@ SIMD_CLONES static uint64_t serve_all(Partition *partition, uint64_t start, cons
         uint64_t done = serve(partition, arrival, request, start + message_offset(request));
         uint64_t delay = done + partition->latency_ps[arrival->sm.gpc] - next_window;
         longest = MAX(longest, delay);
-        uint32_t sectors = message_kind(request) == MESSAGE_READ ? sector_count(message_detail(request)) : 0;
+        uint32_t sectors =
+            message_kind(request) == MESSAGE_READ ? sector_count(message_detail(request) & ALL_SECTORS) : 0;
         if (message_kind(request) != MESSAGE_PREFETCH)
             engine_post(engine, message_source(request), 1, next_window,
                         message_make(partition->component, MESSAGE_ANSWER, sectors,

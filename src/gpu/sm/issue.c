@@ -157,9 +157,10 @@ static ALWAYS_INLINE Cycle soonest_with_full_units(const Sm *sm, uint32_t index)
         soonest = sm->lsu_full_until + (Cycle)((index - sm->lsu_winner - 1) % MAX_SCHEDULERS);
         unhindered &= ~scheduler->lsu_users;
     }
-    if (scheduler->pipe_full_until > sm->now && full_pipe_users(scheduler) & unhindered) {
+    uint32_t held = scheduler->pipe_full_until > sm->now ? full_pipe_users(scheduler) & unhindered : 0;
+    if (held) {
         soonest = MIN(soonest, scheduler->pipe_full_until);
-        unhindered &= ~full_pipe_users(scheduler);
+        unhindered &= ~held;
     }
     EACH_BIT (position, unhindered)
         soonest = MIN(soonest, scheduler->ready[position]);

@@ -85,13 +85,30 @@ static ALWAYS_INLINE void end_with_result(const Lookup *lookup) {
     warp_set_result(step->warp, step->action->scoreboard, end_lookup(lookup, scoreboard_waiter(step)), true);
 }
 
+// A copy that passes L1 by is cut at the sectors of shared memory, so a skewed one asks for some sectors twice, and for
+// pieces that no other SM shares.
+static void load_recut(Lookup *lookup, const Footprint *footprint, uint64_t origin) {
+    uint32_t extra = lookup->step->action->recut;
+    for (uint32_t i = 0; i < footprint->line_count + extra; i++) {
+        int64_t entry = footprint->lines[i % footprint->line_count];
+        uint32_t sectors = entry & (i < footprint->line_count ? ALL_SECTORS : -entry);
+        send_load(lookup, origin + (uint64_t)(entry >> 8), MESSAGE_READ, sectors | READ_ALONE);
+    }
+    GpuTotals *totals = &lookup->step->sm->launch->totals;
+    totals->crossbar_read_sectors += footprint->sector_count + extra;
+    totals->l1_load_sectors += extra;
+}
+
 static ALWAYS_INLINE void load(Lookup *lookup, const Footprint *footprint, uint64_t origin, bool uses_l1,
                                bool is_usual) {
     if (!is_usual && lookup->step->sm->launch->options->perfect_l1)
         return;
     for (uint32_t i = 1; uses_l1 && i < footprint->line_count; i++)
         l1_prefetch(&lookup->step->sm->l1, origin + (uint64_t)(footprint->lines[i] >> 8));
-    for (uint32_t i = 0; i < footprint->line_count; i++) {
+    bool is_recut = !uses_l1 && lookup->step->action->recut;
+    if (UNLIKELY(is_recut))
+        load_recut(lookup, footprint, origin);
+    for (uint32_t i = 0; !is_recut && i < footprint->line_count; i++) {
         uint64_t line = origin + (uint64_t)(footprint->lines[i] >> 8);
         if (uses_l1)
             load_line(lookup, line, footprint->lines[i] & ALL_SECTORS, is_usual);
