@@ -58,8 +58,8 @@ const char *recipe_multiply24(const IrOp *op) {
 }
 
 // An integer is divided by multiplying with R, an estimate of the divisor's reciprocal, and correcting twice.
-#define INVERT "A=cvt b; B=any b; C=mufu A; D=any C; E=cvt D; F=any; G=imad B E; R=wide E F G; "
-#define INVERT_SIGNED "Z=alu b; A=cvt Z; C=mufu A; D=any C; E=cvt D; F=any; B=any E; G=imad B Z; R=wide E F G; "
+#define INVERT "A=ceil b; B=any b; C=mufu A; D=any C; E=cvt D; F=any; G=imad B E; R=wide E F G; "
+#define INVERT_SIGNED "Z=alu b; A=ceil Z; C=mufu A; D=any C; E=cvt D; F=any; B=any E; G=imad B Z; R=wide E F G; "
 #define INVERTED "R=free b; "
 #define QUOTIENT "H=wide R a; I=any H; J=imad I a; K=alu J; L=any @K J; M=any @K H; N=alu L; O=any @N M; "
 #define REMAINDER "H=wide R a; I=any H; J=imad I a; K=alu J; L=any @K J; N=alu L; O=any @N L; "
@@ -76,7 +76,7 @@ static const char *divide_integer(const IrOp *op) {
          {INVERT_SIGNED SIGNED_REMAINDER CHECK_ZERO, INVERTED SIGNED_REMAINDER "d=alu O"}},
     };
     if (is_long(op)) // a subroutine with two rounds of Newton's method
-        return "any; jump; A=cvt b; B=mufu A; C=any B; D=cvt C; E=wide D; E=imad E; E=imad E; F=alu E; G=any F; "
+        return "any; jump; A=ceil b; B=mufu A; C=any B; D=cvt C; E=wide D; E=imad E; E=imad E; F=alu E; G=any F; "
                "E=wide F; E=wide E G; E=wide E; F=imad G; F=wide G; F=alu E F; G=any F; E=wide F; E=imad E G; E=imad "
                "E; "
                "F=alu E; G=any F; E=wide F; E=wide E G; E=wide E; F=imad G; F=wide G; F=alu E F; G=any F; "

@@ -8,6 +8,7 @@ typedef enum Hold { HOLD_NONE, HOLD_UNTAKEN, HOLD_TAKEN } Hold;
 typedef struct StepKind {
     const char *name;
     uint8_t class_of, flops, roles, hold;
+    bool takes_two_turns; // in the special pipe
 } StepKind;
 
 static const StepKind step_kinds[] = {
@@ -25,6 +26,7 @@ static const StepKind step_kinds[] = {
     {"dset", ISA_FP64, 0, 0, HOLD_NONE},
     {"mufu", ISA_SPECIAL, 0, 0, HOLD_NONE},
     {"cvt", ISA_CONVERT, 0, 0, HOLD_NONE},
+    {"ceil", ISA_CONVERT, 0, 0, HOLD_NONE, true}, // I2F.RP
     {"uni", ISA_UNIFORM, 0, 0, HOLD_NONE},
     {"ldc", ISA_CONSTANT, 0, 0, HOLD_NONE},
     {"mem", ISA_MEMORY, 0, STEP_TOUCHES_MEMORY, HOLD_NONE},
@@ -57,6 +59,8 @@ static Step new_step(const Expander *expander, const StepKind *kind) {
                  .flops = kind->flops};
     if (kind->class_of == ISA_BRANCH && kind->hold == HOLD_TAKEN)
         step.issue.flags = ISA_REDIRECTS;
+    if (kind->takes_two_turns)
+        step.issue.least_ticks = 2 * machine->pipe_ticks[kind->class_of][PIPE_SPECIAL];
     if (kind->class_of == ISA_CLASS_COUNT)
         step.issue = (IsaInstruction){.class_of = ISA_ALU, .flags = ISA_FREE};
     if (!step.op)

@@ -143,6 +143,13 @@ def test_old_warps_get_ahead_on_a_full_pipe(sim):
     assert points["cycles"][0] == pytest.approx(points["cycles"][1], rel=0.05)
 
 
+def test_an_integer_division_takes_four_turns_of_the_special_pipe(sim):
+    """Two for the rounded conversion, one for the reciprocal and one for the conversion back."""
+    gpu, warps, turn = {"preset": "h100", "sm_count": 1}, 2 * 8, 2
+    few, many = (row(sim, micro.chain("w", "div_u32_4", "u32", 2, rounds), gpu=gpu)["cycles"] for rounds in (4, 12))
+    assert many - few == pytest.approx(warps * 8 * 64 * 4 * turn, rel=0.05)
+
+
 def test_a_miss_takes_its_passes_once_its_data_is_there(sim):
     """All lanes of the one load are in the same bank, and L2 is perfect, so that each pass shows."""
     work = workload("w", "strided_read", 1, 32, [buffer("in", 1024), buffer("out", 32)], "in", "out", 32)
