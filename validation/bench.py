@@ -46,6 +46,19 @@ def kinds_table(program: Path) -> dict[str, str]:
     return {"kinds": page.table(header, (kind_row(kind, program, paths) for kind in KINDS))}
 
 
+def memory_row(program: Path, elements: int, buffer_elements: int) -> list[Any]:
+    case = cases.load(f"^{KINDS['memory-bound']}$")[0]
+    buffers = [{"name": spec["name"], "type": spec["type"], "count": buffer_elements} for spec in case["buffers"]]
+    launch = {"grid": [elements // case["block"][0]], "args": [elements, *case["args"][1:]]}
+    row = simulate.run({**case, "buffers": buffers, **launch}, [str(program)], "h100")
+    return [row["warp_instructions"] / 1e6, 4 * buffer_elements * len(buffers) / 1e9, round(row["peak_mb"])]
+
+
+def memory_table(program: Path) -> dict[str, str]:
+    rows = (memory_row(program, *sizes) for sizes in ((1 << 24, 1 << 24), (1 << 28, 1 << 28), (1 << 24, 1 << 32)))
+    return {"memory": page.table(["M warp instructions", "Buffers, GB", "Peak MB"], rows)}
+
+
 def spread_cases() -> list[cases.Case]:
     """A kernel counts once however many cases it has, so a few from across a study stand for all."""
     kernels: dict[str, list[cases.Case]] = {}
@@ -67,7 +80,7 @@ def groups_table(program: Path) -> dict[str, str]:
 
 
 def main() -> None:
-    benches = {"kinds": kinds_table, "groups": groups_table, "point": scaling.point_tables,
+    benches = {"kinds": kinds_table, "groups": groups_table, "memory": memory_table, "point": scaling.point_tables,
                "sweep": scaling.sweep_table, "tiny": scaling.tiny_table}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=benches, help="one part; may be repeated")
