@@ -33,7 +33,9 @@ static inline void calendar_add(Calendar *calendar, uint32_t component, uint64_t
     Bucket *bucket = calendar_bucket(calendar, component, window);
     if (UNLIKELY(bucket->count == bucket->capacity))
         calendar_make_room(calendar, component, window);
-    bucket->messages[bucket->count++] = message;
+    Message *place = &bucket->messages[bucket->count++];
+    *place = message;
+    __builtin_prefetch(place + 4, 1); // too many buckets fill at once for the host to foresee it
 }
 
 // Moves the window's messages to `due`, in order, with their times made offsets.
