@@ -98,3 +98,14 @@ def test_clang(sim, cache):
     sim.write("my project/put.cu", 'extern "C" __attribute__((global)) void put(int *out) { *out = 2 * VALUE; }\n')
     sim.run(study(sim, [21], compiler="clang", flags=["-nocudainc", "-nocudalib", "--cuda-gpu-arch=sm_80"]))
     assert sim.array("21_1.npy")[0] == 42
+
+
+@pytest.mark.parametrize("compiler, flags", [("nvcc", ["-DA=1,B=2"]),
+                                             ("clang", ["-DA=1", "-DB=2", "-nocudainc", "-nocudalib"])])
+def test_a_macro_may_hold_commas(sim, cache, compiler, flags):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    sim.write("my project/put.cu", "template <class T, int N> struct Pack { T items[N]; };\n"
+              'extern "C" __attribute__((global)) void put(int *out) { *out = sizeof(VALUE) + A + B; }\n')
+    sim.run(study(sim, [1], value="v ? 'Pack<short, 10>' : 'char'", compiler=compiler, flags=flags))
+    assert sim.array("1_1.npy")[0] == 23

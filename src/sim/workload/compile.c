@@ -86,6 +86,15 @@ static const char *ptx_path(const Build *build) {
     return path;
 }
 
+// nvcc would read -DT=pair<int,int> as a list of two macros.
+static const char *with_escaped_commas(Arena *arena, const char *macro) {
+    char *escaped = ARENA_NEW(arena, char, 2 * strlen(macro) + 1);
+    for (char *to = escaped; *macro; *to++ = *macro++)
+        if (*macro == ',')
+            *to++ = '\\';
+    return escaped;
+}
+
 // Returns the compiler's wait status.
 static int run_compiler(const Build *build, const char *ptx, const char *rule, Text *output) {
     const CompileJob *job = build->job;
@@ -94,8 +103,11 @@ static int run_compiler(const Build *build, const char *ptx, const char *rule, T
     const char *const nvcc[] = {"-ptx", NULL}, *const clang[] = {"-S", "--cuda-device-only", "-O3", NULL};
     for (const char *const *option = build->is_clang ? clang : nvcc; *option; option++)
         VEC_PUSH(&arguments, *option);
-    VEC_EACH (option, &job->options)
-        VEC_PUSH(&arguments, *option);
+    for (size_t i = 0; i < job->options.count; i++) {
+        const char *option = job->options.items[i];
+        VEC_PUSH(&arguments,
+                 build->is_clang || i < job->flag_count ? option : with_escaped_commas(build->arena, option));
+    }
     const char *file = job->file[0] == '-' ? arena_printf(build->arena, "./%s", job->file) : job->file;
     const char *const rest[] = {"-MD", "-MF", rule, "-MT", "ptx", "-o", ptx, file, NULL};
     for (size_t i = 0; i < COUNT_OF(rest); i++)
@@ -183,7 +195,7 @@ static Compiled *keep(CompileMemory *memory, Compiled found) {
 const Compiled *compile_once(CompileMemory *memory, const CompileJob *job, Diag *diag) {
     Arena scratch = {0};
     Build build = {.job = job, .arena = &scratch};
-    text_printf(&build.recipe, "%s%c%s%c%s%c", job->compiler, 0, job->folder, 0, job->file, 0);
+    text_printf(&build.recipe, "%s%c%s%c%s%c%zu%c", job->compiler, 0, job->folder, 0, job->file, 0, job->flag_count, 0);
     VEC_EACH (option, &job->options)
         text_printf(&build.recipe, "%s%c", *option, 0);
     int64_t *known = map_insert(&memory->results, build.recipe.items, build.recipe.count, 0);

@@ -10,7 +10,8 @@ typedef struct CompileJob {
     const char *compiler;
     const char *folder; // absolute; the compiler runs there
     const char *file;
-    VEC(const char *) options;
+    VEC(const char *) options; // the flags, then a -D for each macro
+    size_t flag_count;
 } CompileJob;
 
 // One of the two is NULL.

@@ -40,6 +40,7 @@ static bool describe_job(const SimPoint *point, CompileJob *job, Diag *diag) {
             return false;
         VEC_PUSH(&job->options, option);
     }
+    job->flag_count = job->options.count;
     size_t count = 0;
     CONFIG_EACH (macro, source->macros) {
         Cell value;
