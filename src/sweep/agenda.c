@@ -75,6 +75,12 @@ static ExitStatus list_first_points(Agenda *agenda, Diag *diag) {
         VEC_PUSH(&agenda->states, agenda->search->start(study, workload));
         status = list_proposals(agenda, workload, diag);
     }
+    // The check before a search of a large space sees only a sample, which cannot tell.
+    if (status == EXIT_DONE && !agenda->roster.rows.count) {
+        diag_error(diag, (Location){study_plan(study)->path, 0},
+                   "`where` leaves out every point that was drawn; loosen it");
+        return EXIT_BAD_INPUT;
+    }
     if (options->shard_count && status == EXIT_DONE)
         roster_keep_shard(&agenda->roster, (size_t)options->shard, (size_t)options->shard_count);
     return status;

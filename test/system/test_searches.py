@@ -45,6 +45,12 @@ def test_ends_when_the_space_runs_out(sim, method):
     assert len(sim.simulate(search(method, 500, {"params": {}}))["status"]) == 1
 
 
+@pytest.mark.parametrize("method", ["random", "bayes"])
+def test_a_large_space_with_no_point_left_is_bad_input(sim, method):
+    text = search(method, 10, {"params": {"x": {"from": 0, "to": 5999}}}, where="x < 0")
+    assert "leaves out every point" in sim.refusal(text)
+
+
 @pytest.mark.parametrize("features", [False, True])
 def test_bayes_finds_the_bottom_of_a_bowl_among_a_trillion_points(sim, features):
     sim.simulate(search("bayes", 50, objectives=[BOWL], keys={"features": features}))
