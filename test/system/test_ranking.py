@@ -51,9 +51,11 @@ def test_the_cheapest_point_near_the_fastest_of_each_workload(sim):
     assert set(best["gain_over"]) == {"baseline"}
 
 
-def test_no_axis_is_credited_for_what_changes_with_it(sim):
+@pytest.mark.parametrize("more", [{}, {"baseline": {"warp_policy": "lrr"}}])
+def test_no_axis_is_credited_for_what_changes_with_it(sim, more):
     variants = [{"params": {"x": x, "y": y}} for x, y in ((1, 1), (1, 2), (2, 3))]
-    sim.simulate(config(spin(1), gpu=TINY, params={"x": 0, "y": 0}, sweep={"variants": variants}, objectives=["x"]))
+    sim.simulate(config(spin(1), gpu=TINY, params={"x": 0, "y": 0}, sweep={"variants": variants}, objectives=["x"],
+                        **more))
     assert sim.table("best")["main_axis"].tolist() == ["variants"]
 
 
@@ -67,3 +69,24 @@ def test_the_summary_marks_a_point_above_the_power_limit(sim):
 def test_a_formula_that_cannot_be_judged_is_refused(sim):
     assert "no column `least.tim_ns`" in sim.refusal(config(spin(1), limits=["time_ns < least.tim_ns"]))
     assert "follows from the objectives" in sim.refusal(config(spin(1), limits=["on_pareto_front"]))
+
+
+@pytest.mark.parametrize("settings, advice", [
+    ({"objectives": [{"maximise": "time"}]}, "no column `time`; did you mean `time_ns`?"),
+    ({"limits": ["time_ns < 2 * least.time"]}, "no column `least.time`; did you mean `time_ns`?"),
+    ({"objectives": ["energi"]}, "did you mean `energy`?"),
+    ({"objectives": ["speedup"]}, "without a `baseline`"),
+    ({"limits": ["!is_baseline"]}, "without a `baseline`"),
+    ({"limits": ["search_step < 9"]}, "only in a random search"),
+])
+def test_a_name_that_would_have_no_value_is_refused_with_advice(sim, settings, advice):
+    assert advice in sim.refusal(config(spin(1), **settings))
+
+
+def test_the_summary_says_why_a_workload_has_no_best_point(sim):
+    workloads = spin(1, name="short"), spin(30000, name="long")
+    sim.simulate(config(*workloads, gpu=TINY, objectives=["time", "1 / bank_conflicts"], limits=["time_ns < 20000"]))
+    assert sim.table("best")["workload"].tolist() == ["short"]
+    assert [line for line in sim.runs[-1].out.splitlines() if line.startswith("No point")] == [
+        "No point of short is best in `1 / bank_conflicts`: that gives no finite number for any within the limits.",
+        "No point of long is best: none keeps the limits."]

@@ -9,8 +9,12 @@ static int extreme_sign(const char *name) {
     return (strncmp(name, "most.", strlen("most.")) == 0) - (strncmp(name, "least.", strlen("least.")) == 0);
 }
 
+const char *judge_column_name(const char *name) {
+    return extreme_sign(name) ? strchr(name, '.') + 1 : name;
+}
+
 const Column *judge_column(const Table *points, const char *name) {
-    name = extreme_sign(name) ? strchr(name, '.') + 1 : name;
+    name = judge_column_name(name);
     const Column *column = table_find(points, name);
     if (column)
         return column;

@@ -16,6 +16,9 @@ typedef struct Judge {
     Arena arena;
 } Judge;
 
+// A name in a formula without its `least.` or `most.`.
+const char *judge_column_name(const char *name);
+
 // The column that a name in a formula reads, or NULL. A param may be named without "params.".
 const Column *judge_column(const Table *points, const char *name);
 

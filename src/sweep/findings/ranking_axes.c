@@ -92,6 +92,7 @@ void ranking_add_axes(const Ranking *ranking, const char **main_axes) {
     Tables *tables = &ranking->view->tables;
     double *largest = xcalloc(plan->objective_count, sizeof *largest);
     int varying = 0;
+    size_t swept_points = 0;
     for (size_t axis = 0; axis < plan->axis_count; axis++) {
         Levels levels = sorted_levels(ranking, axis);
         bool varies = levels.count && compare_values(levels.items[0].value, levels.items[levels.count - 1].value);
@@ -108,10 +109,11 @@ void ranking_add_axes(const Ranking *ranking, const char **main_axes) {
             }
         }
         varying += varies;
+        swept_points = levels.count;
         VEC_FREE(&levels);
     }
     // With too few points for each axis to have varied alone, one that only tells the variants apart would win.
-    for (size_t i = 0; (double)ranking->count < exp2(varying) && i < plan->objective_count; i++)
+    for (size_t i = 0; (double)swept_points < exp2(varying) && i < plan->objective_count; i++)
         if (main_axes[i] && !is_dimension(ranking, main_axes[i]))
             main_axes[i] = "variants";
     free(largest);

@@ -3,6 +3,7 @@
 #include "results/snapshot.h"
 #include "sweep/columns.h"
 #include "sweep/findings/summary_point.h"
+#include "sweep/letters.h"
 #include "sweep/progress.h"
 
 enum { MOST_LINES = 200, MOST_FRONT_LINES = 24, NAME_WIDTH = 14 };
@@ -13,6 +14,7 @@ typedef struct Summary {
     const StudyPlan *plan;
     const Table *points;
     Text *text;
+    int name_width;
     bool has_star; // on a point above the power limit
 } Summary;
 
@@ -56,10 +58,10 @@ static void write_best(Summary *summary, const Table *best) {
     text_printf(summary->text, "\nBest points");
     for (size_t i = 0; i < summary->plan->limit_count; i++)
         text_printf(summary->text, "%s%s", i ? " and " : " with ", summary->plan->limits[i]);
-    text_printf(summary->text, ":\n  %-*s %12s", NAME_WIDTH, "objective", "value");
+    text_printf(summary->text, ":\n  %-*s %12s", summary->name_width, "objective", "value");
     end_heading(summary);
     for (size_t line = 0; line < MIN(best->rows, (size_t)MOST_LINES); line++) {
-        text_printf(summary->text, "  %-*s %12.6g", NAME_WIDTH, text_at(best, line, COLUMN_BEST_OBJECTIVE),
+        text_printf(summary->text, "  %-*s %12.6g", summary->name_width, text_at(best, line, COLUMN_BEST_OBJECTIVE),
                     number_at(best, line, COLUMN_BEST_VALUE));
         end_line(summary, linked_row(best, line));
     }
@@ -72,14 +74,43 @@ static void write_gains(const Summary *summary, const Table *best) {
         width = MAX(width, (int)strlen(summary->plan->workloads[i].name));
     text_printf(summary->text, "\nWhat tuning gains (tied: points within %g%% of the best, listed in /ties):\n",
                 summary->plan->search.tie_percent);
-    text_printf(summary->text, "  %-*s %-*s %8s %-8s %6s  axis that matters most\n", width, "workload", NAME_WIDTH,
-                "objective", "gain", "over", "tied");
+    text_printf(summary->text, "  %-*s %-*s %8s %-8s %6s  axis that matters most\n", width, "workload",
+                summary->name_width, "objective", "gain", "over", "tied");
     for (size_t line = 0; line < MIN(best->rows, (size_t)MOST_LINES); line++) {
         const char *axis = text_at(best, line, COLUMN_BEST_MAIN_AXIS);
-        text_printf(summary->text, "  %-*s %-*s %8.3f %-8s %6.0f  %s\n", width,
-                    text_at(best, line, COLUMN_BEST_WORKLOAD), NAME_WIDTH, text_at(best, line, COLUMN_BEST_OBJECTIVE),
-                    number_at(best, line, COLUMN_BEST_GAIN), text_at(best, line, COLUMN_BEST_GAIN_OVER),
-                    number_at(best, line, COLUMN_BEST_TIED), *axis ? axis : "none");
+        text_printf(
+            summary->text, "  %-*s %-*s %8.3f %-8s %6.0f  %s\n", width, text_at(best, line, COLUMN_BEST_WORKLOAD),
+            summary->name_width, text_at(best, line, COLUMN_BEST_OBJECTIVE), number_at(best, line, COLUMN_BEST_GAIN),
+            text_at(best, line, COLUMN_BEST_GAIN_OVER), number_at(best, line, COLUMN_BEST_TIED), *axis ? axis : "none");
+    }
+}
+
+// Whether this line of the best points, which are in the order of the workloads and objectives, is for that pair.
+static bool is_best_of(const Table *best, size_t line, const char *workload, const char *objective) {
+    return best && line < best->rows && !strcmp(text_at(best, line, COLUMN_BEST_WORKLOAD), workload) &&
+           !strcmp(text_at(best, line, COLUMN_BEST_OBJECTIVE), objective);
+}
+
+// A workload with no finished point has had its reasons printed already.
+static void write_missing_best(const Summary *summary, const Table *best) {
+    const StudyPlan *plan = summary->plan;
+    size_t row = 0, line = 0, said = 0;
+    for (size_t workload = 0; workload < plan->workload_count && said < MOST_LINES; workload++) {
+        const char *name = plan->workloads[workload].name;
+        bool any_finished = false, any_eligible = !plan->limit_count;
+        for (; row < summary->points->rows && summary->view->rows.items[row]->workload == workload; row++) {
+            any_finished |= outcome_of_row(summary->points, row) == SIM_FINISHED;
+            any_eligible |= number_at(summary->points, row, COLUMN_WITHIN_LIMITS) > 0;
+        }
+        if (any_finished && !any_eligible)
+            text_printf(summary->text, "%sNo point of %s is best: none keeps the limits.\n", said++ ? "" : "\n", name);
+        for (size_t i = 0; any_finished && any_eligible && i < plan->objective_count; i++)
+            if (is_best_of(best, line, name, plan->objectives[i].name))
+                line++;
+            else
+                text_printf(summary->text, "%sNo point of %s is best in `%s`: that gives no finite number for any%s.\n",
+                            said++ ? "" : "\n", name, plan->objectives[i].formula,
+                            plan->limit_count ? " within the limits" : "");
     }
 }
 
@@ -129,14 +160,16 @@ static void write_acta(Summary *summary, const Table *choices) {
 void summary_write(const Roster *roster, const View *view, Text *text) {
     Summary summary = {roster, view, study_plan(roster->study), tables_find(&view->tables, TABLE_POINTS), text};
     const Table *best = tables_find(&view->tables, TABLE_BEST), *choices = tables_find(&view->tables, TABLE_ACTA);
-    if (!best) {
-        text_printf(text, "No point is best: none keeps the limits and has a value for an objective.\n");
-    } else {
+    summary.name_width = NAME_WIDTH;
+    for (size_t i = 0; i < summary.plan->objective_count; i++)
+        summary.name_width = MAX(summary.name_width, (int)strlen(summary.plan->objectives[i].name));
+    if (best) {
         write_best(&summary, best);
         if (tables_find(&view->tables, TABLE_AXES))
             write_gains(&summary, best);
         write_front(&summary, best);
     }
+    write_missing_best(&summary, best);
     if (choices)
         write_acta(&summary, choices);
     if (summary.has_star)

@@ -24,15 +24,18 @@ static void declare_columns(const Study *study, Tables *tables) {
             table_column(points, sweep_column(column));
 }
 
-static const Expr *read_formula(ConfigReader *reader, const Table *points, const char *formula, Location where) {
+// The names of objectives, such as `time`, serve only as an entry of their own.
+static const Expr *read_formula(ConfigReader *reader, const Table *points, const char *formula, bool may_be_named,
+                                Location where) {
     size_t first = reader->uses.count;
     const Expr *expr = config_compile(reader, formula, where);
     for (size_t i = first; i < reader->uses.count && !reader->failed; i++) {
         const ConfigUse *use = &reader->uses.items[i];
         if (!use->is_indexed && judge_column(points, use->name))
             continue;
-        Suggestion nearest = {.typed = use->name};
-        for (size_t named = 0; named < COUNT_OF(named_objectives) && strcmp(formula, use->name) == 0; named++)
+        Suggestion nearest = {.typed = judge_column_name(use->name)};
+        bool is_alone = may_be_named && strcmp(formula, nearest.typed) == 0;
+        for (size_t named = 0; is_alone && named < COUNT_OF(named_objectives); named++)
             suggest_consider(&nearest, named_objectives[named].name);
         VEC_EACH (column, &points->columns)
             suggest_consider(&nearest, column->label.name);
@@ -83,7 +86,7 @@ static void read_objectives(Study *study, ConfigReader *reader, const Table *poi
     CONFIG_EACH (node, list) {
         size_t i = study->plan.objective_count++;
         objectives[i] = read_objective(reader, node);
-        exprs[i] = read_formula(reader, points, objectives[i].formula, node->where);
+        exprs[i] = read_formula(reader, points, objectives[i].formula, node->kind != CONFIG_GROUP, node->where);
     }
 }
 
@@ -97,18 +100,25 @@ static void read_limits(Study *study, ConfigReader *reader, const Table *points)
         size_t i = study->plan.limit_count++;
         config_check_shape(reader, node, "a limit", SHAPE_TEXT);
         formulas[i] = config_text(node);
-        exprs[i] = read_formula(reader, points, formulas[i], node->where);
+        exprs[i] = read_formula(reader, points, formulas[i], false, node->where);
     }
 }
 
-static void check_is_known_in_time(const Study *study, ConfigReader *reader, const Table *points,
-                                   const ConfigUse *use) {
-    const Column *column = judge_column(points, use->name);
-    if (column == table_find(points, sweep_column(COLUMN_WITHIN_LIMITS).name) ||
-        column == table_find(points, sweep_column(COLUMN_ON_FRONT).name))
+static bool names(const ConfigUse *use, SweepColumn column) {
+    return strcmp(judge_column_name(use->name), sweep_column(column).name) == 0;
+}
+
+static void check_is_known_in_time(const Study *study, ConfigReader *reader, const ConfigUse *use) {
+    SearchMethod method = (SearchMethod)study->plan.search.method;
+    bool needs_baseline = names(use, COLUMN_SPEEDUP) || names(use, COLUMN_IS_BASELINE);
+    if (names(use, COLUMN_WITHIN_LIMITS) || names(use, COLUMN_ON_FRONT))
         config_fail(reader, use->where, "`%s` follows from the objectives and limits; use a metric", use->name);
-    if (column == table_find(points, sweep_column(COLUMN_SPEEDUP).name) && study->plan.search.method == SEARCH_BAYES)
+    else if (needs_baseline && method == SEARCH_BAYES)
         config_fail(reader, use->where, "bayes learns from a point before its speedup is known; use time_ns");
+    else if (needs_baseline && !study->plan.has_baseline)
+        config_fail(reader, use->where, "`%s` has no value without a `baseline`; add one, or use time_ns", use->name);
+    else if (names(use, COLUMN_SEARCH_STEP) && method != SEARCH_RANDOM)
+        config_fail(reader, use->where, "`%s` is known in time only in a random search; use a metric", use->name);
 }
 
 void study_read_goals(Study *study, ConfigReader *reader) {
@@ -118,6 +128,6 @@ void study_read_goals(Study *study, ConfigReader *reader) {
     read_objectives(study, reader, tables_get(&columns, TABLE_POINTS));
     read_limits(study, reader, tables_get(&columns, TABLE_POINTS));
     for (size_t i = first_use; i < reader->uses.count; i++)
-        check_is_known_in_time(study, reader, tables_get(&columns, TABLE_POINTS), &reader->uses.items[i]);
+        check_is_known_in_time(study, reader, &reader->uses.items[i]);
     tables_free(&columns);
 }
