@@ -66,6 +66,16 @@ static Loop loop_around(const LowerProgram *program, Loop inner) {
     return (Loop){0};
 }
 
+static bool holds_loop_of_flops(const LowerProgram *program, Loop loop) {
+    for (uint32_t last = loop.first; last + 1 < loop.end; last++) {
+        uint32_t first = program->runs[last].end.target;
+        for (uint32_t i = first; closes_loop(program, last) && first > loop.first && i <= last; i++)
+            if (add_run((Work){0}, program, &program->runs[i]).flops > 0)
+                return true;
+    }
+    return false;
+}
+
 Consumers consumers_of(const LowerProgram *program, const IsaMachine *machine, uint32_t warps, uint32_t schedulers) {
     bool *reads = xcalloc(program->run_count + 1, sizeof *reads);
     Loop reading = find_reading_loop(program, reads), outer = loop_around(program, reading);
@@ -81,5 +91,5 @@ Consumers consumers_of(const LowerProgram *program, const IsaMachine *machine, u
     free(reads);
     // The warps get their tile together, so they also meet at the schedulers and the load/store unit.
     return (Consumers){reading.work.bytes > 0 ? reading.work.flops / reading.work.bytes : 0,
-                       alone + (warps - 1) * fmax(issue / schedulers, accesses)};
+                       alone + (warps - 1) * fmax(issue / schedulers, accesses), holds_loop_of_flops(program, reading)};
 }

@@ -9,6 +9,8 @@ typedef struct Consumers {
     double intensity;
     // What the rest of the loop around it costs, such as a reduction after each tile, with that many warps at it.
     double tile_cycles;
+    // The reading loop holds a loop of arithmetic. Its trips are not known, so the intensity counts only one.
+    bool has_uncounted_trips;
 } Consumers;
 
 Consumers consumers_of(const LowerProgram *program, const IsaMachine *machine, uint32_t warps, uint32_t schedulers);

@@ -47,6 +47,48 @@ def test_picks_among_the_listed_values_as_the_grid_reports(sim, model):
 def test_intensity_comes_from_the_ptx_unless_it_is_given(sim):
     sim.simulate(acta(elementwise(), elementwise("elementwise_heavy"), elementwise(name="told", intensity=7.5), n=8192))
     assert [reason.split(" flops")[0] for reason in sim.table("acta")["reason"]] == ["At 1", "At 24", "At 7.5"]
+    assert not any("too low" in reason for reason in sim.table("acta")["reason"])
+
+
+ROLLED = """.version 8.0
+.target sm_90
+.address_size 64
+.extern .shared .align 16 .b8 tile[];
+.visible .entry rolled(.param .u64 out, .param .u32 trips) {
+    .reg .pred %p;
+    .reg .b32 %at, %trip, %trips, %base, %address;
+    .reg .f32 %x, %sum;
+    .reg .b64 %out;
+    ld.param.u32 %trips, [trips];
+    mov.u32 %base, tile;
+    mov.u32 %at, 0;
+    mov.f32 %sum, 1.0;
+element:
+    mad.lo.u32 %address, %at, 4, %base;
+    ld.shared.f32 %x, [%address];
+    mov.u32 %trip, 0;
+term:
+    .pragma "nounroll";
+    fma.rn.f32 %sum, %sum, %x, %x;
+    add.u32 %trip, %trip, 1;
+    setp.lt.u32 %p, %trip, %trips;
+    @%p bra term;
+    add.u32 %at, %at, 1;
+    setp.lt.u32 %p, %at, %trips;
+    @%p bra element;
+    ld.param.u64 %out, [out];
+    st.global.f32 [%out], %sum;
+    ret;
+}
+"""
+
+
+def test_says_when_the_intensity_misses_the_trips_of_an_inner_loop(sim):
+    launch = {"kernel": "rolled", "grid": 1, "block": 64, "shared_bytes": "4 * tile * slots", "args": ["out", 8]}
+    keys = {"ptx": str(sim.write("rolled.ptx", ROLLED)), "launches": [launch]}
+    sim.simulate(acta(elementwise("read", **keys), elementwise("told", intensity=4, **keys)))
+    read, told = sim.table("acta")["reason"]
+    assert read.startswith("At 0.5 flops") and read.endswith("too low; give `intensity`.") and "too low" not in told
 
 
 def test_says_what_is_missing_or_does_not_fit(sim):

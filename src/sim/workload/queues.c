@@ -96,7 +96,7 @@ static size_t pipelined_site(const SimPoint *point) {
     return 0;
 }
 
-GpusimActaKernel sim_acta_kernel(const SimPoint *point, GpusimActaSetting setting) {
+GpusimActaKernel sim_acta_kernel(const SimPoint *point, GpusimActaSetting setting, const char **caveat) {
     size_t site = pipelined_site(point);
     const WorkloadLaunch *launch = point->workload->launches.items[site];
     const LowerProgram *program = point->sites[site].program;
@@ -108,6 +108,9 @@ GpusimActaKernel sim_acta_kernel(const SimPoint *point, GpusimActaSetting settin
     uint32_t warps = (uint32_t)fmax(ceil(product_of(point, launch->block) / ISA_LANES) - 1, 1);
     IsaMachine machine = gpu_spec_machine(&point->settings.gpu, &point->settings.options);
     Consumers consumers = consumers_of(program, &machine, warps, (uint32_t)point->settings.gpu.schedulers);
+    *caveat = isnan(point->intensity) && consumers.has_uncounted_trips
+                  ? "The intensity counts one trip of an inner loop of arithmetic, so it is too low; give `intensity`."
+                  : NULL;
     return (GpusimActaKernel){
         .queues = point->queues,
         .queue_count = point->queue_count,

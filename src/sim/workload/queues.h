@@ -10,4 +10,5 @@ void workload_read_queues(ConfigReader *reader, const ConfigNode *node, Workload
 bool sim_prepare_queues(SimPoint *point, Diag *diag);
 
 // Of a prepared point that has queues, and that setting for them. It holds as long as the point.
-GpusimActaKernel sim_acta_kernel(const SimPoint *point, GpusimActaSetting setting);
+// `caveat` is set to a sentence on what may be wrong with it, or to NULL.
+GpusimActaKernel sim_acta_kernel(const SimPoint *point, GpusimActaSetting setting, const char **caveat);

@@ -5,6 +5,8 @@
 #include "sim/workload/queues.h"
 #include "sweep/study/parts.h"
 
+#include <stdio.h>
+
 enum { TILE, SLOTS, STATIONARY_SLOTS, CHOSEN_COUNT };
 static const char *const CHOSEN[CHOSEN_COUNT] = {"params.tile", "params.slots", "params.stationary_slots"};
 
@@ -101,11 +103,15 @@ static bool is_same_setting(GpusimActaSetting a, GpusimActaSetting b) {
 // The kernel is described as it is at that point of the group.
 static void pick_with(const SimPoint *point, size_t member, ActaGroup *group) {
     GpusimActaTable table = sim_acta_table(&point->settings.gpu);
-    GpusimActaKernel kernel = sim_acta_kernel(point, group->settings.items[member]);
+    const char *caveat;
+    GpusimActaKernel kernel = sim_acta_kernel(point, group->settings.items[member], &caveat);
     for (size_t model = 0; model < COUNT_OF(group->picks); model++) {
         ActaPick *pick = &group->picks[model];
         gpusim_acta_choose(&table, &kernel, (GpusimActaModel)model, group->settings.items, group->ids.count,
                            &pick->choice);
+        size_t length = strlen(pick->choice.reason);
+        if (caveat)
+            snprintf(pick->choice.reason + length, sizeof pick->choice.reason - length, " %s", caveat);
         for (size_t i = 0; i < group->ids.count; i++)
             if (is_same_setting(group->settings.items[i], pick->choice.setting))
                 pick->id = group->ids.items[i];
