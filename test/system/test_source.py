@@ -109,3 +109,8 @@ def test_a_macro_may_hold_commas(sim, cache, compiler, flags):
               'extern "C" __attribute__((global)) void put(int *out) { *out = sizeof(VALUE) + A + B; }\n')
     sim.run(study(sim, [1], value="v ? 'Pack<short, 10>' : 'char'", compiler=compiler, flags=flags))
     assert sim.array("1_1.npy")[0] == 23
+
+
+def test_the_source_file_is_not_overwritten(sim, project):
+    done = sim.run(study(sim, [1]), "--set", "workloads.w.timeline.save=my project/put.cu", status=2)
+    assert "is an input" in done.err and (project / "put.cu").read_text() == SOURCE

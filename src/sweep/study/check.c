@@ -12,7 +12,7 @@ typedef struct Checking {
     Study *study;
     Diag *diag;
     uint64_t kept;
-    Map saves;
+    Map saves, inputs;
     VEC(ConfigUse) outputs; // each path once, with the place that names it
 } Checking;
 
@@ -27,12 +27,27 @@ static void note_output(Checking *checking, const char *path, const ConfigNode *
                  (ConfigUse){.name = arena_strdup(&checking->study->arena, path), .where = node->where});
 }
 
+static void add_file(Map *files, const char *path) {
+    FileIdentity identity;
+    if (file_identify(path, &identity))
+        map_insert(files, &identity, sizeof identity, 0);
+}
+
+// The cache of inputs has only the PTX that comes of it.
+static void note_source(Checking *checking, const SimPoint *point) {
+    const char *path = config_expand_input(point->arena, point->workload->ptx, point->scope, checking->diag);
+    if (path)
+        add_file(&checking->inputs, path);
+}
+
 static bool check_resolves(Checking *checking, uint64_t id) {
     StudyPoint *point = study_resolve(checking->study, id, checking->diag);
     for (size_t i = 0; point && i < point->sim->workload->buffer_count; i++)
         note_output(checking, point->sim->buffers[i].save, point->sim->workload->buffers[i].save);
     if (point)
         note_output(checking, point->sim->timeline.path, point->sim->workload->timeline.save);
+    if (point && point->sim->workload->source)
+        note_source(checking, point->sim);
     bool resolves = point;
     study_point_free(point);
     return resolves;
@@ -65,12 +80,6 @@ static bool check_workload(Checking *checking, size_t position) {
     return true;
 }
 
-static void add_file(Map *files, const char *path) {
-    FileIdentity identity;
-    if (file_identify(path, &identity))
-        map_insert(files, &identity, sizeof identity, 0);
-}
-
 static bool check_is_no_input(const Map *inputs, const char *path, Location where, Diag *diag) {
     FileIdentity identity;
     return !file_identify(path, &identity) || !map_find(inputs, &identity, sizeof identity) ||
@@ -80,22 +89,21 @@ static bool check_is_no_input(const Map *inputs, const char *path, Location wher
 static bool check_outputs(Checking *checking) {
     const Study *study = checking->study;
     const char *output = study->plan.output;
-    Map inputs = {0};
+    Map *inputs = &checking->inputs;
     for (size_t i = 0; i < study->file.path_count; i++)
-        add_file(&inputs, study->file.paths[i]);
+        add_file(inputs, study->file.paths[i]);
     VEC_EACH (path, &study->presets.paths)
-        add_file(&inputs, *path);
+        add_file(inputs, *path);
     VEC_EACH (file, &study->cache.files)
-        add_file(&inputs, (*file)->path);
+        add_file(inputs, (*file)->path);
     VEC_EACH (plugin, &study->policies.plugins)
-        add_file(&inputs, (*plugin)->path);
-    bool sound = check_is_no_input(&inputs, output, place_of(study, "output"), checking->diag);
+        add_file(inputs, (*plugin)->path);
+    bool sound = check_is_no_input(inputs, output, place_of(study, "output"), checking->diag);
     VEC_EACH (save, &checking->outputs) {
         if (sound && (strcmp(save->name, output) == 0 || file_is_same(save->name, output)))
             sound = diag_error(checking->diag, save->where, "%s is the results file; save to another name", save->name);
-        sound = sound && check_is_no_input(&inputs, save->name, save->where, checking->diag);
+        sound = sound && check_is_no_input(inputs, save->name, save->where, checking->diag);
     }
-    map_free(&inputs);
     return sound;
 }
 
@@ -130,6 +138,7 @@ bool study_check(Study *study, Diag *diag) {
     add_new_lines(diag, &found);
     diag_free(&found);
     map_free(&checking.saves);
+    map_free(&checking.inputs);
     VEC_FREE(&checking.outputs);
     return sound;
 }
