@@ -21,7 +21,7 @@ typedef struct __attribute__((packed, may_alias)) Entry {
     LooseAddress addresses[];
 } Entry;
 
-enum { LINE_SHIFT = 7, FILTER_BITS = 64 * LOG_FILTER_WORDS };
+enum { LINE_SHIFT = 7 };
 
 static uint8_t *entry_data(const Entry *entry) {
     return (uint8_t *)entry + sizeof *entry + entry->count * sizeof(uint64_t);
@@ -40,8 +40,10 @@ Log *log_create(Exec *exec) {
 }
 
 void log_destroy(Exec *exec) {
-    for (uint32_t sm = 0; exec->log && sm < exec->residency.sm_count; sm++)
+    for (uint32_t sm = 0; exec->log && sm < exec->residency.sm_count; sm++) {
         VEC_FREE(&exec->log->sms[sm].entries);
+        VEC_FREE(&exec->log->sms[sm].links);
+    }
     for (int rank = 0; exec->log && rank < exec->residency.rank_count; rank++)
         VEC_FREE(&exec->log->replies[rank]);
 }
@@ -52,7 +54,7 @@ static void mark_busy(Log *log, uint32_t sm) {
 }
 
 static unsigned filter_bit(uint64_t line) {
-    return (line ^ line >> 9 ^ line >> 18) % FILTER_BITS;
+    return (line ^ line >> 9 ^ line >> 18) % LOG_FILTER_BITS;
 }
 
 static void add_to_filter(SmLog *log, uint64_t address, uint32_t bytes) {
@@ -146,32 +148,69 @@ static void apply(const Entry *entry, uint32_t piece, size_t skip, size_t bytes,
                            is_swap(entry) ? data + (size_t)entry->count * entry->bytes : NULL, bytes);
 }
 
-// `data` holds the bytes from `address` to `end`, both multiples of the largest element.
-static void overlay_entry(const Entry *entry, uint64_t address, uint64_t end, uint8_t *data) {
-    for (uint32_t piece = 0; piece < entry->count; piece++) {
-        uint64_t start = entry->addresses[piece], from = MAX(start, address), to = MIN(start + entry->bytes, end);
-        if (from < to)
-            apply(entry, piece, from - start, to - from, data + (from - address));
+// NULL if the ring of this line is empty.
+static LogLink *last_link(const SmLog *log, uint64_t line) {
+    uint32_t last = log->last_links[filter_bit(line)];
+    bool is_current = last < log->links.count && filter_bit(log->links.items[last].line) == filter_bit(line);
+    return is_current ? &log->links.items[last] : NULL;
+}
+
+static void add_link(SmLog *log, LogLink link) {
+    uint32_t index = (uint32_t)log->links.count;
+    LogLink *last = last_link(log, link.line);
+    link.next = last ? last->next : index;
+    if (last)
+        last->next = index;
+    log->last_links[filter_bit(link.line)] = index;
+    VEC_PUSH(&log->links, link);
+}
+
+static void index_entries(const Exec *exec, SmLog *log) {
+    while (log->indexed_bytes < log->entries.count) {
+        const Entry *entry = (const Entry *)(log->entries.items + log->indexed_bytes);
+        bool is_readable = !entry->remote && exec->machine->memory.regions.items[entry->target].replicated;
+        for (uint32_t piece = 0; is_readable && piece < entry->count; piece++) {
+            uint64_t start = entry->addresses[piece];
+            for (uint64_t line = start >> LINE_SHIFT; line <= (start + entry->bytes - 1) >> LINE_SHIFT; line++)
+                add_link(log, (LogLink){.line = line, .entry = log->indexed_bytes, .piece = piece});
+        }
+        log->indexed_bytes += entry->size;
+    }
+}
+
+// `data` holds the bytes from `address` to `end`, which lie in one line and are multiples of the largest element.
+static void overlay_line(const Exec *exec, const SmLog *log, uint64_t address, uint64_t end, uint8_t *data) {
+    const LogLink *last = last_link(log, address >> LINE_SHIFT), *link = last;
+    while (link) {
+        link = &log->links.items[link->next];
+        const Entry *entry = (const Entry *)(log->entries.items + link->entry);
+        // Another SM may yet win a compare-and-swap, so no other warp is shown that it succeeded.
+        if (link->line == address >> LINE_SHIFT && (!is_swap(entry) || entry->warp == exec->warp->id)) {
+            uint64_t start = entry->addresses[link->piece];
+            uint64_t from = MAX(start, address), to = MIN(start + entry->bytes, end);
+            if (from < to)
+                apply(entry, link->piece, from - start, to - from, data + (from - address));
+        }
+        if (link == last)
+            return;
     }
 }
 
 void log_overlay(Exec *exec, uint64_t address, uint8_t *data, size_t bytes) {
     enum { ELEMENT = 16 };
-    const SmLog *log = &exec->log->sms[exec->warp->cta->sm];
+    SmLog *log = &exec->log->sms[exec->warp->cta->sm];
     if (!bytes || !filter_may_hold(log, address, bytes))
         return;
+    index_entries(exec, log);
     // An atomic needs its whole element, also for a narrower load.
     const Region *region = memory_before(&exec->machine->memory, address);
     uint64_t first = address / ELEMENT * ELEMENT;
     uint64_t end = MIN(round_up(address + bytes, ELEMENT), region->address + region->bytes);
     uint8_t *copy = exec_scratch(exec, end - first);
     memcpy(copy, region->data + (first - region->address), end - first);
-    for (size_t at = 0; at < log->entries.count;) {
-        const Entry *entry = (const Entry *)(log->entries.items + at);
-        at += entry->size;
-        // Another SM may yet win a compare-and-swap, so no other warp is shown that it succeeded.
-        if (!entry->remote && (!is_swap(entry) || entry->warp == exec->warp->id))
-            overlay_entry(entry, first, end, copy);
+    for (uint64_t from = first, to; from < end; from = to) {
+        to = MIN(round_up(from + 1, 1 << LINE_SHIFT), end);
+        overlay_line(exec, log, from, to, copy + (from - first));
     }
     memcpy(data, copy + (address - first), bytes);
 }
@@ -304,8 +343,9 @@ static bool commit_sm(Exec *exec, uint32_t sm) {
     for (; next < end; next += ((const Entry *)next)->size)
         more |= commit_entry(exec, (const Entry *)next);
     exec->log->first_entry[sm] = NULL;
-    *log = (SmLog){.entries = log->entries};
-    log->entries.count = 0;
+    log->regions = 0;
+    memset(log->lines, 0, sizeof log->lines);
+    log->entries.count = log->links.count = log->indexed_bytes = 0;
     return more;
 }
 

@@ -4,12 +4,24 @@
 
 #include "exec/access.h"
 
-enum { LOG_FILTER_WORDS = 8 };
+enum { LOG_FILTER_WORDS = 8, LOG_FILTER_BITS = 64 * LOG_FILTER_WORDS };
+
+// One piece of an entry, in one line. Links whose lines have the same hash form a ring, in the order of the log.
+typedef struct LogLink {
+    uint64_t line;
+    size_t entry; // its offset in the log
+    uint32_t piece, next;
+} LogLink;
 
 typedef struct SmLog {
     uint64_t regions;                 // a bit for each that the entries write, by its index modulo 64
     uint64_t lines[LOG_FILTER_WORDS]; // likewise, by a hash of the line
     Bytes entries;
+
+    // An index of the entries by line, which grows only when a load needs it.
+    size_t indexed_bytes;
+    VEC(LogLink) links;
+    uint32_t last_links[LOG_FILTER_BITS]; // of each ring; may be left over from an earlier window
 } SmLog;
 
 struct Log {

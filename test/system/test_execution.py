@@ -72,6 +72,21 @@ def test_a_thread_reads_its_own_stores_and_reductions_at_once(sim):
     assert list(sim.array("b.npy")) == list(word + ((word >> 8 & 0xFF) << 24))
 
 
+def test_own_writes_are_read_in_order_among_lines_that_share_a_hash(sim):
+    """Each turn scatters over 2,048 lines, more than the log's index has rings, and reads back at once."""
+    threads, turns, stride = 1024, 6, 64
+    ptx = sim.write("k.ptx", KERNEL.format(module="", body=f"""mad.wide.u32 a, t, {4 * stride}, a;
+        mad.wide.u32 b, t, 4, b; mov.u32 r0, 0; mov.u32 r3, 0;
+        again: add.u32 r1, t, r0; st.global.u32 [a], r1; red.global.add.u32 [a], 5; red.global.xor.b32 [a], 3;
+        red.global.add.u32 [a+128], r1; ld.volatile.global.u32 r1, [a]; ld.volatile.global.u32 r2, [a+128];
+        mad.lo.u32 r3, r3, 3, r1; add.u32 r3, r3, r2; add.u32 r0, r0, 1; setp.lt.u32 p, r0, {turns}; @p bra again;
+        st.global.u32 [b], r3;"""))
+    sim.simulate(config(workload(ptx, "k", [buffer("a", threads * stride), buffer("b", threads)], 1, threads, 0)))
+    values = np.arange(turns)[:, None] + np.arange(threads)
+    seen = ((values + 5) ^ 3) + values.cumsum(axis=0)
+    np.testing.assert_array_equal(sim.array("b.npy"), 3 ** np.arange(turns)[::-1] @ seen)
+
+
 def test_a_pointer_that_strays_into_another_buffer_finds_its_values(sim):
     sim.simulate(small(sim, "sub.u64 d0, b, a; st.global.u64 [a], d0;"))
     distance = int(sim.array("a.npy")[0])
