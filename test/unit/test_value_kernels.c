@@ -115,9 +115,10 @@ static void check_decoded(Decoded decoded, const char *name) {
 }
 
 static void comparisons(void) {
-    static const char *const types[] = {"u16", "s16", "u32", "s32", "u64", "s64", "f32", "ftz.f32", "f64"};
+    static const char *const types[] = {"u16", "s16",     "u32", "s32", "u64", "s64",
+                                        "f32", "ftz.f32", "f64", "f16", "bf16"};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
-        char letter = "hhrrddrrd"[i];
+        char letter = "hhrrddrrdhh"[i];
         for (unsigned test = PTX_COMPARE_EQ; test <= (i < 6 ? PTX_COMPARE_GE : PTX_COMPARE_NAN); test++)
             check_decoded(decode_instruction("setp.%s.%s %%p0, %%%c0, %%%c1", ptx_comparison_names[test], types[i],
                                              letter, letter),
@@ -153,6 +154,11 @@ static void forms_as_compilers_write_them(void) {
         "fma.rn.f16x2 %r0, %r1, %r2, %r3",
         "cvt.rn.bf16x2.f32 %r0, %r1, %r2",
         "cvt.rzi.s32.f32 %r0, %r1",
+        "cvt.rzi.s32.f64 %r0, %d1",
+        "cvt.rn.f32.u16 %r0, %h1",
+        "cvt.u64.u16 %d0, %h1",
+        "bfind.shiftamt.u32 %r0, %r1",
+        "brev.b32 %r0, %r1",
         "selp.f64 %d0, %d1, %d2, %p0",
         "shf.l.wrap.b32 %r0, %r1, %r2, %r3",
     };

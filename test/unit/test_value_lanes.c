@@ -1,6 +1,7 @@
 // Forms that test/isa has no recording of. The expected values are worked out from the PTX manual.
 #include "exec/values/atomic.h"
 #include "exec/values/elementary.h"
+#include "exec/values/lane.h"
 #include "support/unit.h"
 #include "support/values.h"
 
@@ -151,5 +152,19 @@ static void atomics(void) {
     CU_ASSERT(cell[0] == 8 && cell[1] == 9);
 }
 
+static void atomic_sums_of_halves_round_as_add_does(void) {
+    Random random = {1};
+    for (int is_brain = 0; is_brain < 2; is_brain++) {
+        ValueAtomic add = atomic_of(is_brain ? "red.add.noftz.bf16 [%d0], %h0" : "red.add.noftz.f16 [%d0], %h0");
+        for (int i = 0; i < 20000; i++) {
+            uint64_t sources[] = {awkward_bits(&random, add.type), awkward_bits(&random, add.type)}, wanted;
+            float_add(&(ValueOp){.type = add.type, .source_count = 2}, &wanted, sources);
+            value_atomic_apply(add, true, &sources[0], &sources[1], NULL, 2);
+            CU_ASSERT_EQUAL_FATAL(sources[0], wanted);
+        }
+    }
+}
+
 UNIT_MAIN(UNIT(integers), UNIT(floats), UNIT(video), UNIT(every_narrow_float_survives_a_round_trip),
-          UNIT(series_are_close_to_the_library), UNIT(each_lane_keeps_to_its_own_member_mask), UNIT(atomics))
+          UNIT(series_are_close_to_the_library), UNIT(each_lane_keeps_to_its_own_member_mask), UNIT(atomics),
+          UNIT(atomic_sums_of_halves_round_as_add_does))

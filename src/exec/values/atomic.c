@@ -32,6 +32,10 @@ static uint64_t combine_floats(ValueAtomic atomic, bool flushes, uint64_t old, u
                        : f32_result(f32_value((uint32_t)old) + f32_value((uint32_t)operand));
     if (atomic.type == NUMBER_F64 && atomic.operation == ATOMIC_ADD)
         return f64_result(f64_value(old) + f64_value(operand));
+    if (atomic.type == NUMBER_F16 && atomic.operation == ATOMIC_ADD)
+        return f16_result(f16_value((uint32_t)old) + f16_value((uint32_t)operand));
+    if (atomic.type == NUMBER_BF16 && atomic.operation == ATOMIC_ADD)
+        return bf16_result(bf16_value((uint32_t)old) + bf16_value((uint32_t)operand));
     static ValueLaneFunction *const functions[] = {
         [ATOMIC_ADD] = float_add, [ATOMIC_MIN] = float_min, [ATOMIC_MAX] = float_max};
     uint64_t result;

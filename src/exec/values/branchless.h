@@ -73,6 +73,12 @@ static ALWAYS_INLINE uint32_t f32_to_s32(float value) {
     return fabsf(value) >= 0x1p31F ? limit : (uint32_t)(int32_t)within;
 }
 
+// Unlike the above, a NaN gives the least integer.
+static ALWAYS_INLINE uint32_t f64_to_s32(double value) {
+    double above = value > INT32_MIN ? value : INT32_MIN;
+    return (uint32_t)(int32_t)(above < INT32_MAX ? above : INT32_MAX);
+}
+
 // These read the low bits of a word, and ignore the rest.
 static ALWAYS_INLINE float f16_value(uint32_t bits) {
     int32_t magnitude = (int32_t)(bits & 0x7FFF) << 13;
@@ -144,6 +150,12 @@ static ALWAYS_INLINE uint32_t shift_left(uint32_t value, uint32_t amount) {
 
 static ALWAYS_INLINE uint32_t shift_right(uint32_t value, uint32_t amount) {
     return amount < 32 ? value >> (amount & 31) : 0;
+}
+
+static ALWAYS_INLINE uint32_t reversed_bits(uint32_t bits) {
+    bits = select_bits(0x55555555, bits >> 1, bits << 1);
+    bits = select_bits(0x33333333, bits >> 2, bits << 2);
+    return __builtin_bswap32(select_bits(0x0F0F0F0F, bits >> 4, bits << 4));
 }
 
 static ALWAYS_INLINE uint32_t signed_field(uint32_t value, uint32_t position, uint32_t length) {

@@ -1,4 +1,5 @@
 // Instructions in which the lanes of a warp exchange values.
+#include "base/simd.h"
 #include "exec/values/core_matrix.h"
 #include "exec/values/lane.h"
 
@@ -61,16 +62,23 @@ void collective_vote(const ValueOp *op, uint32_t lanes, void *const *destination
     deliver(op, destinations, ballots, op->mode == MODE_ANY ? any : all);
 }
 
+// `words` is aligned to 16 bytes.
+static uint32_t lanes_holding(const uint32_t *words, uint32_t wanted) {
+    return simd_match(words, UINT32_MAX, wanted) | simd_match(words + 16, UINT32_MAX, wanted) << 16;
+}
+
 void collective_match(const ValueOp *op, uint32_t lanes, void *const *destinations, const void *const *sources) {
-    uint64_t values[ISA_LANES];
+    bool wide = op->source_widths[0] == VALUE_64;
+    _Alignas(16) uint32_t low[ISA_LANES], high[ISA_LANES];
     uint32_t matches[ISA_LANES] = {0}, all = 0;
-    for (unsigned lane = 0; lane < ISA_LANES; lane++)
-        values[lane] = op->source_widths[0] == VALUE_64 ? ((const uint64_t *)sources[0])[lane]
-                                                        : ((const uint32_t *)sources[0])[lane];
+    for (unsigned lane = 0; lane < ISA_LANES; lane++) {
+        uint64_t value = wide ? ((const uint64_t *)sources[0])[lane] : ((const uint32_t *)sources[0])[lane];
+        low[lane] = (uint32_t)value;
+        high[lane] = (uint32_t)(value >> 32);
+    }
     EACH_BIT (lane, lanes) {
         uint32_t group = group_of(op, lanes, sources, 1, lane);
-        EACH_BIT (other, group)
-            matches[lane] |= (uint32_t)(values[other] == values[lane]) << other;
+        matches[lane] = group & lanes_holding(low, low[lane]) & (wide ? lanes_holding(high, high[lane]) : UINT32_MAX);
         if (matches[lane] == group)
             all |= 1U << lane;
         else if (op->mode == MODE_ALL)

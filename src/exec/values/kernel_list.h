@@ -16,6 +16,7 @@
 // For a result that the host rounds, in whichever direction it is set to.
 #define ROUND_ANY 0xFF
 
+#define AS_S16(bits) (AS_S32((bits) << 16) >> 16)
 #define AS_S32(bits) ((int32_t)(bits))
 #define AS_S64(bits) ((int64_t)(bits))
 #define PAIR_OF(low, high) ((low) | (high) << 16)
@@ -64,6 +65,9 @@
     PLAIN_2(X, mul_hi_u64, integer_mul, TYPE(U64), VALUE_HIGH, 64, 64, 64, (unsigned __int128)a * b >> 64) \
     PLAIN_2(X, div_s32, integer_div, TYPE(S32), 0, 32, 32, 32, b ? (int64_t)AS_S32(a) / AS_S32(b) : -1) \
     PLAIN_2(X, rem_s32, integer_rem, TYPE(S32), 0, 32, 32, 32, b ? (int64_t)AS_S32(a) % AS_S32(b) : -1) \
+    PLAIN_2(X, sub_16, integer_sub, ANY_16, 0, 32, 32, 32, (a - b) & 0xFFFF) \
+    PLAIN_2(X, mul_16, integer_mul, ANY_16, 0, 32, 32, 32, (a * b & 0xFFFF)) \
+    PLAIN_2(X, mul_wide_s16, integer_mul, TYPE(S16), VALUE_WIDE, 32, 32, 32, (AS_S16(a) * AS_S16(b))) \
     PLAIN_2(X, add_16, integer_add, ANY_16, 0, 32, 32, 32, (a + b) & 0xFFFF) \
     PLAIN_2(X, mul_wide_u16, integer_mul, TYPE(U16), VALUE_WIDE, 32, 32, 32, (a & 0xFFFF) * (b & 0xFFFF)) \
     PLAIN_2(X, and_16, bits_and, ANY_16, 0, 32, 32, 32, (a & b & 0xFFFF)) \
@@ -77,6 +81,9 @@
     PLAIN_2(X, pack_32, bits_pack, INT_32, 0, 64, 32, 32, a | (uint64_t)b << 32) \
     PLAIN_1(X, popc_32, bits_popc, INT_32, 0, 32, 32, __builtin_popcount(a)) \
     PLAIN_1(X, clz_32, bits_clz, INT_32, 0, 32, 32, a ? __builtin_clz(a) : 32) \
+    PLAIN_1(X, brev_32, bits_brev, INT_32, 0, 32, 32, reversed_bits(a)) \
+    PLAIN_1(X, bfind_u32, bits_bfind, TYPE(U32), 0, 32, 32, a ? 31 - __builtin_clz(a) : -1) \
+    PLAIN_1(X, bfind_shift_u32, bits_bfind, TYPE(U32), VALUE_SHIFT_AMOUNT, 32, 32, a ? __builtin_clz(a) : -1) \
     PLAIN_3(X, shf_left, bits_shf, INT_32, VALUE_LEFT | VALUE_WRAP, 32, 32, 32, 32, \
             b << (c & 31) | a >> 1 >> (~c & 31)) \
     PLAIN_3(X, shf_right, bits_shf, INT_32, VALUE_WRAP, 32, 32, 32, 32, a >> (c & 31) | b << 1 << (~c & 31)) \
@@ -106,6 +113,7 @@
     PLAIN_1(X, rsqrt_f##w, float_rsqrt, TYPE(F##w), 0, w, w, result(1 / sqrt((double)value(a)))) \
     PLAIN_1(X, abs_f##w, float_abs, TYPE(F##w), 0, w, w, a & ~SIGN_##w) \
     PLAIN_1(X, neg_f##w, float_neg, TYPE(F##w), 0, w, w, a ^ SIGN_##w) \
+    PLAIN_2(X, copysign_f##w, float_copysign, TYPE(F##w), 0, w, w, w, (a & SIGN_##w) | (b & ~SIGN_##w)) \
     PLAIN_2(X, min_f##w, float_min, TYPE(F##w), 0, w, w, w, f##w##_min(a, b)) \
     PLAIN_2(X, max_f##w, float_max, TYPE(F##w), 0, w, w, w, f##w##_max(a, b))
 
@@ -167,11 +175,16 @@
     CONVERSION(X, widen_s32_in_place, INT_64, TYPE(S32), 0, NEAREST, 64, 64, (int64_t)AS_S32(a)) \
     CONVERSION(X, narrow_64, INT_32, INT_64, 0, NEAREST, 32, 64, a) \
     CONVERSION(X, widen_u16, INT_32, TYPE(U16), 0, NEAREST, 32, 32, a & 0xFFFF) \
-    CONVERSION(X, widen_s16, INT_32, TYPE(S16), 0, NEAREST, 32, 32, AS_S32(a << 16) >> 16) \
+    CONVERSION(X, widen_u16_to_64, INT_64, TYPE(U16), 0, NEAREST, 64, 32, a & 0xFFFF) \
+    CONVERSION(X, widen_s16, INT_32, TYPE(S16), 0, NEAREST, 32, 32, AS_S16(a)) \
     CONVERSION(X, widen_s8, INT_32, TYPE(S8), 0, NEAREST, 32, 32, AS_S32(a << 24) >> 24) \
     CONVERSION(X, narrow_32, TYPE(U16), INT_32, 0, NEAREST, 32, 32, a & 0xFFFF) \
     CONVERSION(X, f32_of_s32, TYPE(F32), TYPE(S32), 0, NEAREST, 32, 32, f32_bits((float)AS_S32(a))) \
     CONVERSION(X, f32_of_u32, TYPE(F32), TYPE(U32), 0, NEAREST, 32, 32, f32_bits((float)a)) \
+    CONVERSION(X, f32_of_s16, TYPE(F32), TYPE(S16), 0, NEAREST, 32, 32, f32_bits((float)AS_S16(a))) \
+    CONVERSION(X, f32_of_u16, TYPE(F32), TYPE(U16), 0, NEAREST, 32, 32, f32_bits((float)AS_S32(a & 0xFFFF))) \
+    CONVERSION(X, f64_of_u32, TYPE(F64), TYPE(U32), 0, NEAREST, 64, 32, f64_bits(a)) \
+    CONVERSION(X, f64_of_s64, TYPE(F64), TYPE(S64), 0, NEAREST, 64, 64, f64_bits((double)AS_S64(a))) \
     CONVERSION(X, f64_of_s32, TYPE(F64), TYPE(S32), 0, NEAREST, 64, 32, f64_bits(AS_S32(a))) \
     CONVERSION(X, f64_of_f32, TYPE(F64), TYPE(F32), 0, NEAREST, 64, 32, f64_result(f32_value(a))) \
     CONVERSION(X, f32_of_f64, TYPE(F32), TYPE(F64), 0, NEAREST, 32, 64, f32_result((float)f64_value(a))) \
@@ -180,6 +193,9 @@
     CONVERSION(X, whole_f32, TYPE(F32), TYPE(F32), VALUE_TO_WHOLE, NEAREST, 32, 32, f32_result(rintf(f32_value(a)))) \
     CONVERSION(X, floor_f32, TYPE(F32), TYPE(F32), VALUE_TO_WHOLE, DOWN, 32, 32, f32_result(floorf(f32_value(a)))) \
     CONVERSION(X, trunc_f32, TYPE(F32), TYPE(F32), VALUE_TO_WHOLE, ZERO, 32, 32, f32_result(truncf(f32_value(a)))) \
+    CONVERSION(X, truncate_f64, TYPE(S32), TYPE(F64), VALUE_TO_WHOLE, ZERO, 32, 64, f64_to_s32(f64_value(a))) \
+    CONVERSION(X, round_f64, TYPE(S32), TYPE(F64), VALUE_TO_WHOLE, NEAREST, 32, 64, f64_to_s32(rint(f64_value(a)))) \
+    CONVERSION(X, floor_f64, TYPE(F64), TYPE(F64), VALUE_TO_WHOLE, DOWN, 64, 64, f64_result(floor(f64_value(a)))) \
     CONVERSION(X, truncate_ftz, TYPE(S32), TYPE(F32), VALUE_TO_WHOLE | VALUE_FLUSH, ZERO, 32, 32, \
                f32_to_s32(f32_value(a))) \
     CONVERSION(X, f64_of_ftz, TYPE(F64), TYPE(F32), VALUE_FLUSH, NEAREST, 64, 32, f64_result(f32_flushed(a))) \
@@ -196,7 +212,8 @@
 #define COMPARISONS(X) \
     X(u16, U16, 0, 32, 0xFFFF &) X(s16, S16, 0, 32, (int16_t)) X(u32, U32, 0, 32, +) X(s32, S32, 0, 32, AS_S32) \
     X(u64, U64, 0, 64, +) X(s64, S64, 0, 64, AS_S64) X(f32, F32, 0, 32, f32_value) \
-    X(f32_ftz, F32, VALUE_FLUSH, 32, f32_flushed) X(f64, F64, 0, 64, f64_value)
+    X(f32_ftz, F32, VALUE_FLUSH, 32, f32_flushed) X(f64, F64, 0, 64, f64_value) X(f16, F16, 0, 32, f16_value) \
+    X(bf16, BF16, 0, 32, bf16_value)
 
 // clang-format on
 

@@ -66,7 +66,7 @@ static ALWAYS_INLINE void set_predicates(const ValueOp *op, void *const *destina
         EACH_LANE (lane) {                                                                                             \
             __auto_type x = number(a[lane]);                                                                           \
             __auto_type y = number(b[lane]);                                                                           \
-            WORD_##width holds = NUMBER_##type < NUMBER_F32 || x > y ? greater : unordered;                            \
+            WORD_##width holds = NUMBER_##type < NUMBER_F16 || x > y ? greater : unordered;                            \
             holds = x == y ? equal : holds;                                                                            \
             holds = x < y ? less : holds;                                                                              \
             truth |= holds & LANE_BITS[lane];                                                                          \
