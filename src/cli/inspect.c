@@ -4,12 +4,14 @@
 
 #include <inttypes.h>
 
-enum { USUAL_THREADS = 128 };
+enum { USUAL_THREADS = 128, MAX_CALL_DEPTH = 64 };
 
 typedef struct Inspection {
     const PtxModule *module;
     Text *text;
     Arena arena;
+    bool *holds_pointer; // for each variable
+    bool *is_searched;   // for each function
 } Inspection;
 
 static void write_string(Text *text, const char *string) {
@@ -27,29 +29,53 @@ static bool passes_on_a_pointer(const PtxInstruction *instruction) {
     return instruction->opcode == PTX_OP_MOV || instruction->opcode == PTX_OP_ADD || instruction->opcode == PTX_OP_CVTA;
 }
 
+static bool is_pointer_parameter(const Inspection *inspection, const PtxParameter *parameter) {
+    return parameter->bytes == 8 && !parameter->is_array && parameter->variable != PTX_NONE &&
+           inspection->holds_pointer[parameter->variable];
+}
+
+static void find_pointers(Inspection *inspection, const PtxFunction *function, unsigned depth);
+
+static void find_pointer_arguments(Inspection *inspection, const PtxInstruction *call, unsigned depth) {
+    if (ptx_group(call, 1)->kind != PTX_OPERAND_FUNCTION || depth == MAX_CALL_DEPTH)
+        return;
+    const PtxFunction *callee = &inspection->module->functions[ptx_group(call, 1)->index];
+    find_pointers(inspection, callee, depth + 1);
+    for (uint32_t i = 0; i < MIN(call->groups[2].count, callee->parameter_count); i++) {
+        const PtxOperand *argument = ptx_group(call, 2) + i;
+        if (argument->kind == PTX_OPERAND_VARIABLE && is_pointer_parameter(inspection, &callee->parameters[i]))
+            inspection->holds_pointer[argument->index] = true;
+    }
+}
+
+static bool stores_a_pointer(const Inspection *inspection, const PtxInstruction *instruction) {
+    return instruction->opcode == PTX_OP_ST && instruction->operands[0].kind == PTX_OPERAND_VARIABLE &&
+           instruction->spaces[0] == PTX_SPACE_PARAM && inspection->holds_pointer[instruction->operands[0].index];
+}
+
 // Pointers and 64-bit numbers are declared alike. A parameter is taken for a pointer if it reaches an address through
-// moves and additions alone.
-static void find_pointers(Inspection *inspection, const PtxFunction *kernel, bool *is_pointer) {
-    bool *holds_pointer = ARENA_NEW(&inspection->arena, bool, kernel->register_count);
-    bool *is_loaded_as_pointer = ARENA_NEW(&inspection->arena, bool, inspection->module->variable_count);
-    for (uint32_t i = kernel->instruction_count; i--;) {
-        const PtxInstruction *instruction = &kernel->instructions[i];
+// moves, additions and calls alone.
+static void find_pointers(Inspection *inspection, const PtxFunction *function, unsigned depth) {
+    bool *is_searched = &inspection->is_searched[function - inspection->module->functions];
+    if (*is_searched)
+        return;
+    *is_searched = true;
+    bool *holds_pointer = ARENA_NEW(&inspection->arena, bool, function->register_count);
+    for (uint32_t i = function->instruction_count; i--;) {
+        const PtxInstruction *instruction = &function->instructions[i];
         const PtxOperand *operands = instruction->operands;
+        if (instruction->opcode == PTX_OP_CALL)
+            find_pointer_arguments(inspection, instruction, depth);
         bool makes_pointer = instruction->destination_count == 1 && operands[0].kind == PTX_OPERAND_REGISTER &&
                              holds_pointer[operands[0].index];
+        bool takes_pointer = instruction->opcode == PTX_OP_CVTA || stores_a_pointer(inspection, instruction) ||
+                             (makes_pointer && passes_on_a_pointer(instruction));
         for (uint32_t j = instruction->destination_count; j < instruction->operand_count; j++) {
-            if (operands[j].kind == PTX_OPERAND_REGISTER &&
-                (operands[j].is_address || instruction->opcode == PTX_OP_CVTA ||
-                 (makes_pointer && passes_on_a_pointer(instruction))))
+            if (operands[j].kind == PTX_OPERAND_REGISTER && (operands[j].is_address || takes_pointer))
                 holds_pointer[operands[j].index] = true;
             if (operands[j].kind == PTX_OPERAND_VARIABLE && operands[j].is_address && makes_pointer)
-                is_loaded_as_pointer[operands[j].index] = true;
+                inspection->holds_pointer[operands[j].index] = true;
         }
-    }
-    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
-        const PtxParameter *parameter = &kernel->parameters[i];
-        is_pointer[i] = parameter->bytes == 8 && !parameter->is_array && parameter->variable != PTX_NONE &&
-                        is_loaded_as_pointer[parameter->variable];
     }
 }
 
@@ -106,7 +132,9 @@ static void begin_launch(Text *text, const PtxFunction *kernel) {
 static void write_workload(Inspection *inspection, const PtxFunction *kernel, const char *path) {
     Text *text = inspection->text;
     bool *is_pointer = ARENA_NEW(&inspection->arena, bool, kernel->parameter_count);
-    find_pointers(inspection, kernel, is_pointer);
+    find_pointers(inspection, kernel, 0);
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        is_pointer[i] = is_pointer_parameter(inspection, &kernel->parameters[i]);
     text_printf(text, "  {\n    name = \"%s\";\n    ptx = ", kernel->name);
     write_string(text, path);
     text_printf(text, ";\n    buffers = (");
@@ -202,6 +230,8 @@ bool cli_inspect(const char *path, Text *text, Diag *diag) {
     bool parses = file;
     if (parses) {
         Inspection inspection = {.module = file->module, .text = text};
+        inspection.holds_pointer = ARENA_NEW(&inspection.arena, bool, file->module->variable_count);
+        inspection.is_searched = ARENA_NEW(&inspection.arena, bool, file->module->function_count);
         write_report(&inspection, path);
         arena_free(&inspection.arena);
     }

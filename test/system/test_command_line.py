@@ -31,6 +31,21 @@ def test_inspect_writes_a_config_that_runs(sim):
     assert points["workload"].tolist() == ["echo", "count_threads", "spin"] and set(points["status"]) == {"ok"}
 
 
+def test_inspect_follows_pointers_into_calls(sim):
+    sim.write("calls.ptx", """.version 8.0 .target sm_90 .address_size 64
+        .func count_down(.param .b64 left, .param .b64 where) {
+            .reg .b64 n, a; .reg .pred p; .param .b64 first; .param .b64 second;
+            ld.param.b64 n, [left]; ld.param.b64 a, [where]; st.u64 [a], n; setp.eq.u64 p, n, 0; @p ret;
+            sub.u64 n, n, 1; st.param.b64 [first], n; st.param.b64 [second], a; call count_down, (first, second); }
+        .entry k(.param .u64 out, .param .u64 count) {
+            .reg .b64 n, a; .param .b64 first; .param .b64 second;
+            ld.param.u64 a, [out]; ld.param.u64 n, [count];
+            st.param.b64 [first], n; st.param.b64 [second], a; call count_down, (first, second); }""")
+    text = sim.run("--inspect", "calls.ptx").out
+    assert '"arg1",  # out' in text and "1  # count" in text
+    assert sim.simulate(text)["status"].tolist() == ["ok"]
+
+
 def test_inspect_knows_openmp(sim):
     text = sim.run("--inspect", ROOT / "config/kernels/openmp_polynomial.ptx").out
     assert re.search(r"^ +0,  # .*hidden first argument", text, re.M) and text.count('type = "f32"') == 3
