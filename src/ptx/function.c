@@ -66,7 +66,7 @@ static void parse_extent(Parser *parser, uint32_t extent[3]) {
         extent[i] = !i || lexer_accept(&parser->lexer, ',') ? (uint32_t)parse_bounded(parser, 1, 1 << 20, "a size") : 1;
 }
 
-static uint32_t parse_count(Parser *parser) {
+uint32_t parse_count(Parser *parser) {
     return (uint32_t)parse_bounded(parser, 0, UINT32_MAX, "this number");
 }
 
@@ -109,34 +109,6 @@ static void parse_directive(Parser *parser, PtxFunction *function) {
         parser_reject(parser, "the directive .%.*s is not supported", TOKEN_TEXT(word));
         parser_record_rejection(parser, word.line);
         while (lexer_accept(lexer, TOKEN_NUMBER) || lexer_accept(lexer, ','))
-            continue;
-    }
-}
-
-// file = ".file" number [ directory ] string [ "," time "," size ]
-void parse_file_directive(Parser *parser) {
-    Lexer *lexer = &parser->lexer;
-    uint32_t number = parse_count(parser);
-    Token name = lexer_expect(lexer, TOKEN_STRING, "the name of a file, in quotes");
-    if (lexer->token.kind == TOKEN_STRING)
-        name = lexer_take(lexer);
-    while (lexer_accept(lexer, ','))
-        parse_integer(parser);
-    *map_insert(&parser->files, &number, sizeof number, 0) = (int64_t)parser->file_names.count;
-    VEC_PUSH(&parser->file_names, arena_strndup(&parser->module->arena, name.text, name.length));
-}
-
-// location = ".loc" file line column [ "," "function_name" label [ "+" number ] "," "inlined_at" file line column ]
-static void parse_location(Parser *parser) {
-    Lexer *lexer = &parser->lexer;
-    parser->source_file = parse_count(parser);
-    parser->source_line = parse_count(parser);
-    lexer_accept(lexer, TOKEN_NUMBER);
-    while (lexer_accept(lexer, ',')) {
-        Token attribute = lexer_expect(lexer, TOKEN_NAME, "function_name or inlined_at");
-        if (token_is(&attribute, "function_name"))
-            lexer_take(lexer);
-        while (lexer_accept(lexer, TOKEN_NUMBER) || lexer_accept(lexer, '+'))
             continue;
     }
 }
@@ -230,11 +202,11 @@ static void parse_body(Parser *parser, PtxFunction *function) {
         PtxInstruction end = {.opcode = PTX_OP_RET, .vector = 1, .guard = PTX_NONE, .line = last_line};
         end.operands = ARENA_NEW(&parser->module->arena, PtxOperand, 0);
         VEC_PUSH(&parser->instructions, end);
-        VEC_PUSH(&parser->instruction_files, PTX_NONE);
+        VEC_PUSH(&parser->instruction_marks, PTX_NONE);
     }
     uint32_t count = (uint32_t)parser->instructions.count;
     Body body = {PARSER_KEEP(parser, &parser->instructions),
-                 arena_copy(&parser->scratch, parser->instruction_files.items, count * sizeof(uint32_t)), count};
+                 arena_copy(&parser->scratch, parser->instruction_marks.items, count * sizeof(uint32_t)), count};
     VEC_PUSH(&parser->bodies, body);
     function->instructions = body.instructions;
     function->instruction_count = count;
@@ -259,10 +231,9 @@ static uint32_t function_named(Parser *parser, const Token *name) {
 }
 
 static void forget_last_function(Parser *parser) {
-    parser->instructions.count = parser->instruction_files.count = parser->registers.count = 0;
+    parser->instructions.count = parser->instruction_marks.count = parser->registers.count = 0;
     parser->branch_lists.count = parser->unsupported.count = parser->label_uses.count = 0;
-    parser->carry = parser->source_file = PTX_NONE;
-    parser->source_line = 0;
+    parser->carry = parser->mark = PTX_NONE;
     parser->no_unroll_in_function = parser->no_unroll_in_file;
     parser->no_unroll_next = false;
 }

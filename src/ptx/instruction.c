@@ -72,13 +72,12 @@ void parse_instruction(Parser *parser) {
         instruction.no_unroll = parser->no_unroll_next || parser->no_unroll_in_function;
         parser->no_unroll_next = false;
         instruction.line = line;
-        instruction.source.line = parser->source_line;
         parse_operands(parser, &instruction);
         lexer_expect(lexer, ';', "',' or ';'");
     }
     if (!lexer->failed && !parser->rejection.count && signature_apply(parser, &instruction)) {
         VEC_PUSH(&parser->instructions, instruction);
-        VEC_PUSH(&parser->instruction_files, parser->source_file);
+        VEC_PUSH(&parser->instruction_marks, parser->mark);
     }
     parser_record_rejection(parser, line);
 }

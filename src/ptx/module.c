@@ -106,21 +106,19 @@ static void follow_alias(Parser *parser, uint32_t *function) {
 }
 
 // Fills in what may be declared after its use: source files, aliases, and the parameters of a definition.
-static void finish_instruction(Parser *parser, PtxInstruction *instruction, uint32_t file_number) {
-    const int64_t *file = map_find(&parser->files, &file_number, sizeof file_number);
-    if (file && instruction->source.line)
-        instruction->source.file = parser->file_names.items[*file];
-    else
-        instruction->source.line = 0;
+static void finish_instruction(Parser *parser, PtxInstruction *instruction, uint32_t mark) {
+    if (mark != PTX_NONE)
+        instruction->source = parser->marks.items[mark].booked;
     for (unsigned i = 0; i < instruction->operand_count; i++)
         if (instruction->operands[i].kind == PTX_OPERAND_FUNCTION)
             follow_alias(parser, &instruction->operands[i].index);
 }
 
 static void finish_module(Parser *parser) {
+    resolve_source_marks(parser);
     VEC_EACH (body, &parser->bodies)
         for (uint32_t i = 0; i < body->count; i++)
-            finish_instruction(parser, &body->instructions[i], body->files[i]);
+            finish_instruction(parser, &body->instructions[i], body->marks[i]);
     VEC_EACH (variable, &parser->variables)
         for (uint32_t i = 0; i < variable->relocation_count; i++)
             if (variable->relocations[i].is_function)
@@ -133,19 +131,21 @@ static void finish_module(Parser *parser) {
 }
 
 static void free_parser(Parser *parser) {
-    Map *maps[] = {&parser->files,  &parser->aliases,          &parser->names,   &parser->ranges,
-                   &parser->labels, &parser->register_numbers, &parser->opcodes, &parser->mnemonic_numbers};
+    Map *maps[] = {&parser->files,   &parser->aliases,          &parser->names,
+                   &parser->ranges,  &parser->labels,           &parser->register_numbers,
+                   &parser->opcodes, &parser->mnemonic_numbers, &parser->latest_marks};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     void *arrays[] = {parser->variables.items,    parser->functions.items,
                       parser->bodies.items,       parser->file_names.items,
                       parser->symbols.items,      parser->open.items,
                       parser->scopes.items,       parser->mnemonics.items,
-                      parser->instructions.items, parser->instruction_files.items,
-                      parser->registers.items,    parser->branch_lists.items,
-                      parser->unsupported.items,  parser->label_uses.items,
-                      parser->mnemonic.items,     parser->rejection.items,
-                      parser->elements.items,     parser->written.items};
+                      parser->instructions.items, parser->instruction_marks.items,
+                      parser->marks.items,        parser->registers.items,
+                      parser->branch_lists.items, parser->unsupported.items,
+                      parser->label_uses.items,   parser->mnemonic.items,
+                      parser->rejection.items,    parser->elements.items,
+                      parser->written.items};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
     arena_free(&parser->scratch);

@@ -48,10 +48,24 @@ typedef struct Written {
     uint32_t first, count;
 } Written;
 
+typedef struct SourcePlace {
+    uint32_t file, line, column;
+} SourcePlace;
+
+// One .loc directive.
+typedef struct SourceMark {
+    SourcePlace place;
+    uint32_t call; // the earlier mark at which it is inlined, or PTX_NONE
+
+    // From resolve_source_marks.
+    Location booked;
+    const char *outermost_path;
+} SourceMark;
+
 // .file directives may follow the functions that use them.
 typedef struct Body {
     PtxInstruction *instructions;
-    const uint32_t *files;
+    const uint32_t *marks; // of each instruction, or PTX_NONE
     uint32_t count;
 } Body;
 
@@ -66,7 +80,8 @@ typedef struct Parser {
     VEC(PtxFunction) functions;
     VEC(Body) bodies;
     VEC(const char *) file_names;
-    Map files, aliases;
+    VEC(SourceMark) marks;
+    Map files, aliases, latest_marks;
 
     VEC(Symbol) symbols;
     VEC(uint32_t) open; // symbols that are in scope
@@ -79,9 +94,9 @@ typedef struct Parser {
 
     // The function that is being read.
     uint32_t function, carry;
-    uint32_t source_file, source_line;
+    uint32_t mark;
     VEC(PtxInstruction) instructions;
-    VEC(uint32_t) instruction_files;
+    VEC(uint32_t) instruction_marks;
     VEC(PtxRegister) registers;
     VEC(PtxBranchList) branch_lists;
     VEC(PtxUnsupported) unsupported;
@@ -119,8 +134,13 @@ void parser_skip_attribute(Parser *parser);
 
 // function.c
 void parse_function(Parser *parser, bool is_entry);
-void parse_file_directive(Parser *parser);
+uint32_t parse_count(Parser *parser);
 bool parse_pragma(Parser *parser);
+
+// source_lines.c
+void parse_file_directive(Parser *parser);
+void parse_location(Parser *parser);
+void resolve_source_marks(Parser *parser);
 
 // instruction.c
 void parse_instruction(Parser *parser);

@@ -114,6 +114,24 @@ static void headers_give_layout_and_bounds(void) {
     ptx_free(module);
 }
 
+static void a_library_is_booked_to_its_call(void) {
+    PtxModule *module = parse(HEADER ".entry k() { .loc 1 10 3\n"
+                                     ".loc 2 20 3, function_name $f, inlined_at 1 10 3\n exit;\n"
+                                     ".loc 3 30 3, function_name $g + 4, inlined_at 2 20 3\n exit;\n"
+                                     ".loc 3 40 3, function_name $h, inlined_at 3 30 3\n exit;\n"
+                                     ".loc 3 30 3, function_name $g, inlined_at 1 11 3\n"
+                                     ".loc 3 40 3, function_name $h, inlined_at 3 30 3\n exit;\n"
+                                     ".loc 3 50 3\n exit; }\n"
+                                     ".file 1 \"/my/k.cu\"\n.file 2 \"/my/lib/k.cuh\"\n.file 3 \"/myth/cuda.h\"\n");
+    const Location wanted[] = {
+        {"/my/lib/k.cuh", 20}, {"/my/lib/k.cuh", 20}, {"/my/lib/k.cuh", 20}, {"/my/k.cu", 11}, {"/myth/cuda.h", 50}};
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        CU_ASSERT_STRING_EQUAL(module->functions->instructions[i].source.file, wanted[i].file);
+        CU_ASSERT_EQUAL(module->functions->instructions[i].source.line, wanted[i].line);
+    }
+    ptx_free(module);
+}
+
 static void nothing_unknown_is_ignored(void) {
     static const char *const cases[][2] = {
         {"frobnicate.b32 %r0, {%r1};", "unknown instruction"},
@@ -318,7 +336,7 @@ static void damage_gives_a_sound_module_or_one_message(void) {
 
 UNIT_MAIN(UNIT(operands_are_flat_with_destinations_first), UNIT(constants_take_their_operand_type),
           UNIT(scopes_hide_registers_and_labels), UNIT(variables_keep_their_values_and_addresses),
-          UNIT(headers_give_layout_and_bounds), UNIT(nothing_unknown_is_ignored),
+          UNIT(headers_give_layout_and_bounds), UNIT(a_library_is_booked_to_its_call), UNIT(nothing_unknown_is_ignored),
           UNIT(only_what_a_kernel_reaches_is_judged), UNIT(refusals_say_what_to_do),
           UNIT(kernels_go_by_their_source_names), UNIT(bad_text_gets_one_located_message),
           UNIT(spacing_changes_nothing), UNIT(damage_gives_a_sound_module_or_one_message))
