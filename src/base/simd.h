@@ -60,6 +60,11 @@ static inline uint32_t simd_match_bytes(const int8_t *values, int8_t wanted) {
 
 #endif
 
+// Of 32 values.
+static ALWAYS_INLINE uint32_t simd_lanes_holding(const uint32_t *values, uint32_t wanted) {
+    return simd_match(values, UINT32_MAX, wanted) | simd_match(values + 16, UINT32_MAX, wanted) << 16;
+}
+
 static ALWAYS_INLINE int32_t simd_least(const int32_t *values) {
     int32_t least = INT32_MAX;
     for (int i = 0; i < 16; i++)

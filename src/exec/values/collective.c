@@ -62,11 +62,6 @@ void collective_vote(const ValueOp *op, uint32_t lanes, void *const *destination
     deliver(op, destinations, ballots, op->mode == MODE_ANY ? any : all);
 }
 
-// `words` is aligned to 16 bytes.
-static uint32_t lanes_holding(const uint32_t *words, uint32_t wanted) {
-    return simd_match(words, UINT32_MAX, wanted) | simd_match(words + 16, UINT32_MAX, wanted) << 16;
-}
-
 void collective_match(const ValueOp *op, uint32_t lanes, void *const *destinations, const void *const *sources) {
     bool wide = op->source_widths[0] == VALUE_64;
     _Alignas(16) uint32_t low[ISA_LANES], high[ISA_LANES];
@@ -78,7 +73,8 @@ void collective_match(const ValueOp *op, uint32_t lanes, void *const *destinatio
     }
     EACH_BIT (lane, lanes) {
         uint32_t group = group_of(op, lanes, sources, 1, lane);
-        matches[lane] = group & lanes_holding(low, low[lane]) & (wide ? lanes_holding(high, high[lane]) : UINT32_MAX);
+        matches[lane] =
+            group & simd_lanes_holding(low, low[lane]) & (wide ? simd_lanes_holding(high, high[lane]) : UINT32_MAX);
         if (matches[lane] == group)
             all |= 1U << lane;
         else if (op->mode == MODE_ALL)

@@ -26,15 +26,16 @@ void shared_shuffle(Step *step) {
     pass_through_banks(step, 1, step->sm->launch->spec->shuffle_cycles);
 }
 
-// Returns how many distinct addresses the lanes name, and the most lanes that name one.
+// Returns how many distinct addresses the lanes name, and the most lanes that name one. Shared and constant memory are
+// small, so 32 bits tell.
 static uint32_t count_addresses(const IsaAccess *access, uint32_t *most_lanes) {
+    _Alignas(16) uint32_t addresses[ISA_LANES] = {0};
+    EACH_BIT (lane, access->mask)
+        addresses[lane] = (uint32_t)access_address(access, (uint32_t)lane);
     uint32_t distinct = 0;
     *most_lanes = 0;
     for (uint32_t left = access->mask; left; distinct++) {
-        uint64_t address = access_address(access, (uint32_t)__builtin_ctz(left));
-        uint32_t same = 0;
-        EACH_BIT (lane, left)
-            same |= (uint32_t)(access_address(access, (uint32_t)lane) == address) << lane;
+        uint32_t same = left & simd_lanes_holding(addresses, addresses[__builtin_ctz(left)]);
         *most_lanes = MAX(*most_lanes, (uint32_t)__builtin_popcount(same));
         left &= ~same;
     }
