@@ -1,5 +1,5 @@
+#include "base/signals.h"
 #include "cli/command.h"
-#include "sweep/signals.h"
 
 int main(int count, char **words) {
     alloc_prefer_huge_pages();

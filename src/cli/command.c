@@ -1,6 +1,7 @@
 // Every rank parses the command line and loads the study. Rank 0 alone reads the config's files, and prints.
 #include "cli/command.h"
 
+#include "base/signals.h"
 #include "base/version.h"
 #include "cli/inspect.h"
 #include "cli/list.h"
@@ -35,8 +36,10 @@ static ExitStatus answer_question(const CliCommand *command, Diag *diag) {
 static bool check_study(const CliCommand *command, Study *study, Diag *diag) {
     if (command->action == CLI_SHOW_CONFIG)
         return true;
-    return command->rerun.path ? rerun_check(&command->rerun, study, command->sweep.only_id, diag)
-                               : study_check(study, diag);
+    bool sound = command->rerun.path ? rerun_check(&command->rerun, study, command->sweep.only_id, diag)
+                                     : study_check(study, diag);
+    // A signal cuts the check short. The run then stops before it lists a point.
+    return sound || signals_received();
 }
 
 // Returns NULL on every rank or on none.

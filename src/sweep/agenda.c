@@ -1,9 +1,9 @@
 #include "sweep/agenda.h"
 
+#include "base/signals.h"
 #include "comm/clock.h"
 #include "sweep/columns.h"
 #include "sweep/saves.h"
-#include "sweep/signals.h"
 
 #include <stdio.h>
 
@@ -48,17 +48,21 @@ static void admit_new_tasks(Agenda *agenda) {
     }
 }
 
+static ExitStatus list_point(Roster *roster, uint64_t id, bool with_baseline, Diag *diag) {
+    if (!signals_received() && roster_add(roster, id, with_baseline, diag))
+        return EXIT_DONE;
+    return signals_received() ? EXIT_STOPPED : EXIT_BAD_INPUT;
+}
+
 static ExitStatus list_proposals(Agenda *agenda, size_t workload, Diag *diag) {
     Roster *roster = &agenda->roster;
     PointIds ids = {0};
     agenda->search->propose(agenda->states.items[workload], &ids);
     ExitStatus status = EXIT_DONE;
     for (size_t i = 0; i < ids.count && status == EXIT_DONE; i++) {
-        if (signals_received())
-            status = EXIT_STOPPED;
-        else if (!roster_add(roster, ids.items[i], study_plan(roster->study)->has_baseline, diag))
-            status = EXIT_BAD_INPUT;
-        else if (roster->tasks.items[roster->rows.items[roster->rows.count - 1].task].state == TASK_DONE)
+        status = list_point(roster, ids.items[i], study_plan(roster->study)->has_baseline, diag);
+        if (status == EXIT_DONE &&
+            roster->tasks.items[roster->rows.items[roster->rows.count - 1].task].state == TASK_DONE)
             VEC_PUSH(&agenda->unobserved, roster->rows.count - 1);
     }
     VEC_FREE(&ids);
@@ -68,8 +72,10 @@ static ExitStatus list_proposals(Agenda *agenda, size_t workload, Diag *diag) {
 static ExitStatus list_first_points(Agenda *agenda, Diag *diag) {
     Study *study = agenda->roster.study;
     const SweepOptions *options = agenda->options;
+    if (signals_received())
+        return EXIT_STOPPED;
     if (options->has_only_id)
-        return roster_add(&agenda->roster, options->only_id, false, diag) ? EXIT_DONE : EXIT_BAD_INPUT;
+        return list_point(&agenda->roster, options->only_id, false, diag);
     ExitStatus status = EXIT_DONE;
     for (size_t workload = 0; workload < study_plan(study)->workload_count && status == EXIT_DONE; workload++) {
         VEC_PUSH(&agenda->states, agenda->search->start(study, workload));

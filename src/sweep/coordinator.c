@@ -2,12 +2,12 @@
 // own only worker.
 #include "sweep/run.h"
 
+#include "base/signals.h"
 #include "comm/clock.h"
 #include "comm/mailbox.h"
 #include "results/snapshot.h"
 #include "sweep/agenda.h"
 #include "sweep/schedule.h"
-#include "sweep/signals.h"
 #include "sweep/worker.h"
 
 #include <math.h>

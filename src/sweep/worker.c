@@ -1,12 +1,12 @@
 #include "sweep/worker.h"
 
+#include "base/signals.h"
 #include "comm/clock.h"
 #include "comm/group.h"
 #include "comm/mailbox.h"
 #include "sweep/columns.h"
 #include "sweep/host_use.h"
 #include "sweep/saves.h"
-#include "sweep/signals.h"
 
 static const double POLL_SECONDS = 0.02;
 
@@ -52,6 +52,8 @@ static SimOutcome run_point(Team *team, uint64_t id, Tables *result, Text *print
     SimOutcome outcome = {.ending = SIM_HOST_FAILED};
     if (all_resolved(transport, &diag, result))
         outcome = sim_point_run(point->sim, transport, result, printed);
+    else if (signals_received()) // which cuts short the decoding of a trace
+        outcome.ending = SIM_STOPPED;
     if (point && transport->rank == 0 && outcome.ending == SIM_FINISHED)
         saves_record(point, result);
     if (point)

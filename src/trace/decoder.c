@@ -1,6 +1,8 @@
 // The header of a kernel's file, and its structure of blocks and warps.
 #include "trace/decoder.h"
 
+#include "base/signals.h"
+
 #include <inttypes.h>
 
 enum { LATEST_VERSION = 6, MOST_THREADS = 1024, MOST_MISSING_CTAS = 1 << 24 };
@@ -163,6 +165,8 @@ static void end_warp(Decoder *decoder) {
 
 static bool start_warp(Decoder *decoder, Fields *fields) {
     uint32_t warp = fields_up_to(fields, UINT32_MAX, "the warp's number");
+    if (signals_received()) // a large trace takes minutes
+        return decoder_fail(decoder, "a signal stopped the decoding here; run again");
     if (warp >= warps_of_block(decoder))
         return decoder_fail(decoder,
                             "warp %u is outside a block of %u warps; give the right `block` in the workload's "

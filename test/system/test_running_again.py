@@ -5,9 +5,11 @@ import random
 import re
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
+import traces
 from simulator import assert_same, config
 from workloads import ENDLESS, TABLE, chase, chased
 
@@ -71,6 +73,31 @@ def test_a_signal_stops_inside_an_endless_point(sim, number, ranks):
     run.child.send_signal(number)
     assert "with 2 new points done" in run.wait(75, seconds=30).out
     assert list(sim.table()["status"]) == ["ok"] * 2 and sim.attributes()["missing_points"] == 1
+
+
+def catches(run, number):
+    status = Path(f"/proc/{run.child.pid}/status").read_text()
+    return int(re.search(r"SigCgt:\s*(\w+)", status)[1], 16) >> (number - 1) & 1
+
+
+def test_a_signal_stops_the_check_of_a_large_grid(sim):
+    """Only a check that went on would reach the mistake in the last of the million points."""
+    text = config(chase(sim, steps="1 // (1000000 - i)"), sweep={"params": {"i": {"from": 1, "to": 10**6}}})
+    run = sim.start(sim.write("case.cfg", text))
+    run.until(lambda: catches(run, signal.SIGUSR1)).child.send_signal(signal.SIGUSR1)
+    assert "with 0 new points done" in run.wait(75).out and not run.err
+
+
+def test_a_signal_stops_the_decoding_of_a_trace(sim):
+    """The trace comes through a pipe that stays open, so it never ends."""
+    work, path = traces.workload(sim, ""), sim.folder / "recorded/kernel-1.traceg"
+    path.unlink()
+    os.mkfifo(path)
+    run = sim.start(sim.write("case.cfg", config(work)))
+    with open(path, "w") as pipe:
+        run.child.send_signal(signal.SIGUSR1)
+        print(traces.kernel(traces.addition()), file=pipe, flush=True)
+        assert "with 0 new points done" in run.wait(75, seconds=30).out
 
 
 def test_a_dead_rank_loses_no_finished_point(sim):

@@ -1,6 +1,7 @@
 // Looks for bad input in the points of a study before any is simulated.
 #include "base/file.h"
 #include "base/random.h"
+#include "base/signals.h"
 #include "sweep/study/parts.h"
 
 #include <inttypes.h>
@@ -54,6 +55,8 @@ static bool check_resolves(Checking *checking, uint64_t id) {
 }
 
 static bool check_point(Checking *checking, uint64_t id) {
+    if (signals_received())
+        return false;
     if (!study_keeps(checking->study, id))
         return true;
     checking->kept++;

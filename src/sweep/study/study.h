@@ -115,7 +115,7 @@ void study_free(Study *study);
 const StudyPlan *study_plan(const Study *study);
 
 // For one rank: finds bad input in any point of a grid, or in a sample of a larger space that another method searches.
-// Refuses a study without points, and an output that is one of its inputs.
+// Refuses a study without points, and an output that is one of its inputs. Gives up after a signal.
 bool study_check(Study *study, Diag *diag);
 
 // The value that a step of a numeric dimension stands for.
