@@ -99,6 +99,14 @@ bool file_identify(const char *path, FileIdentity *identity) {
     return true;
 }
 
+FileStamp file_stamp(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return (FileStamp){0};
+    return (FileStamp){status.st_dev, status.st_ino, (uint64_t)status.st_size, (uint64_t)status.st_ctim.tv_sec,
+                       (uint64_t)status.st_ctim.tv_nsec};
+}
+
 bool file_is_same(const char *first, const char *second) {
     FileIdentity a, b;
     return file_identify(first, &a) && file_identify(second, &b) && a.device == b.device && a.inode == b.inode;

@@ -27,5 +27,12 @@ typedef struct FileIdentity {
 
 bool file_identify(const char *path, FileIdentity *identity);
 
+// Differs whenever the file has been written or replaced. All zeros for one that is missing.
+typedef struct FileStamp {
+    uint64_t device, inode, bytes, seconds, nanoseconds;
+} FileStamp;
+
+FileStamp file_stamp(const char *path);
+
 // Whether both exist and are one file, by whatever names.
 bool file_is_same(const char *first, const char *second);

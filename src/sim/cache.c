@@ -85,8 +85,10 @@ static bool hash_bytes(FILE *stream, uint64_t bytes, SimHash *hash) {
 }
 
 bool sim_cache_hash_npy(SimFile *file, Location where, Diag *diag) {
-    if (file->has_hash)
+    FileStamp stamp = file_stamp(file->path);
+    if (file->has_hash && memcmp(&stamp, &file->stamp, sizeof stamp) == 0)
         return true;
+    file->stamp = stamp;
     FILE *stream = fopen(file->path, "rb");
     file->has_hash = stream && fseeko(stream, (off_t)file->header.data_offset, SEEK_SET) == 0 &&
                      hash_bytes(stream, file->header.count * file->header.type.bytes, &file->hash);

@@ -1,6 +1,7 @@
 // What the points of a study share: parsed PTX, lowered kernels, decoded traces, and the headers and hashes of files.
 #pragma once
 
+#include "base/file.h"
 #include "base/map.h"
 #include "base/matrix_market.h"
 #include "base/npy.h"
@@ -18,7 +19,8 @@ typedef struct SimFile {
     const TraceList *list;
     NpyHeader header;
     SparseMatrix matrix;
-    SimHash hash; // of the PTX text, or of the elements of the array or the matrix
+    SimHash hash;    // of the PTX text, or of the elements of the array or the matrix
+    FileStamp stamp; // of an array, when it was hashed
     bool has_header, has_hash;
 } SimFile;
 

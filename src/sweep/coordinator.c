@@ -129,8 +129,9 @@ static void take_report(Coordinator *coordinator, const Bytes *letter) {
 
 static Order order_for(const Coordinator *coordinator, const Assignment *assignment) {
     const Roster *roster = &coordinator->agenda.roster;
-    uint64_t id = roster->rows.items[roster->tasks.items[assignment->job.task].first_row].id;
-    return (Order){assignment->ticket, id, ORDER_SIMULATE, assignment->worker_count};
+    const Task *task = &roster->tasks.items[assignment->job.task];
+    uint64_t id = roster->rows.items[task->first_row].id;
+    return (Order){assignment->ticket, id, task->hash, ORDER_SIMULATE, assignment->worker_count};
 }
 
 static void work_alone(Coordinator *coordinator) {

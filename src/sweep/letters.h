@@ -3,6 +3,7 @@
 
 #include "results/record.h"
 #include "sim/point.h"
+#include "sweep/study/study.h"
 
 enum { COORDINATOR_RANK = 0 };
 
@@ -15,6 +16,7 @@ typedef enum OrderKind {
 // Followed by the ranks of the group, as ints.
 typedef struct Order {
     uint64_t ticket, point_id;
+    StudyHash hash; // under which the result will be journalled
     OrderKind kind;
     int member_count;
 } Order;

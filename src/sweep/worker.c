@@ -28,30 +28,53 @@ static bool stop_requested(Transport *transport) {
 }
 
 // A file may be missing on one host alone, and then all the members must give up together.
-static bool all_resolved(Transport *transport, const Diag *diag, Tables *result) {
+static bool all_are_sound(Transport *transport, const Diag *diag, const char *status, Tables *result) {
     Bytes *messages = transport_gather(transport, diag->text.items, diag->text.count);
     int failed = 0;
     while (failed < transport->size && !messages[failed].count)
         failed++;
     if (failed < transport->size) {
         messages[failed].items[messages[failed].count - 1] = '\0';
+        tables_free(result);
         Table *points = tables_get(result, TABLE_POINTS);
-        table_set(points, (ColumnLabel){.name = "status"}, cell_text("input_unreadable"));
+        table_set(points, (ColumnLabel){.name = "status"}, cell_text(status));
         table_set(points, (ColumnLabel){.name = "message"}, cell_text((const char *)messages[failed].items));
     }
     transport_free_all(transport, messages);
     return failed == transport->size;
 }
 
-static SimOutcome run_point(Team *team, uint64_t id, Tables *result, Text *printed) {
+// The coordinator hashed the inputs when the run began. A result from other contents must not go under that hash.
+static bool inputs_are_unchanged(Team *team, StudyPoint *point, StudyHash hash, Tables *result) {
+    Study *study = team->worker->study;
+    Diag diag = {0};
+    if (study_identify(study, point, &diag) && memcmp(&point->hash, &hash, sizeof hash) != 0)
+        diag_error(&diag, (Location){study_plan(study)->path, 0},
+                   "an input has changed since the run began, or differs between hosts; run again, and leave input "
+                   "files alone during a run");
+    bool unchanged = all_are_sound(&team->group.transport, &diag, "input_changed", result);
+    diag_free(&diag);
+    return unchanged;
+}
+
+// Arrays are mapped, so they may also change in the middle of a point.
+static SimOutcome run_resolved(Team *team, StudyPoint *point, StudyHash hash, Tables *result, Text *printed) {
+    SimOutcome failure = {.ending = SIM_HOST_FAILED};
+    if (!inputs_are_unchanged(team, point, hash, result))
+        return failure;
+    SimOutcome outcome = sim_point_run(point->sim, &team->group.transport, result, printed);
+    return outcome.ending == SIM_STOPPED || inputs_are_unchanged(team, point, hash, result) ? outcome : failure;
+}
+
+static SimOutcome run_point(Team *team, Order order, Tables *result, Text *printed) {
     Transport *transport = &team->group.transport;
     if (transport->size == 1 && stop_requested(transport))
         return (SimOutcome){.ending = SIM_STOPPED};
     Diag diag = {0};
-    StudyPoint *point = study_resolve(team->worker->study, id, &diag);
+    StudyPoint *point = study_resolve(team->worker->study, order.point_id, &diag);
     SimOutcome outcome = {.ending = SIM_HOST_FAILED};
-    if (all_resolved(transport, &diag, result))
-        outcome = sim_point_run(point->sim, transport, result, printed);
+    if (all_are_sound(transport, &diag, "input_unreadable", result))
+        outcome = run_resolved(team, point, order.hash, result, printed);
     else if (signals_received()) // which cuts short the decoding of a trace
         outcome.ending = SIM_STOPPED;
     if (point && transport->rank == 0 && outcome.ending == SIM_FINISHED)
@@ -84,7 +107,7 @@ void worker_simulate(const Worker *worker, Order order, const int *members, Byte
     Text printed = {0};
 
     HostClocks start = host_use_start();
-    SimOutcome outcome = run_point(&team, order.point_id, &result, &printed);
+    SimOutcome outcome = run_point(&team, order, &result, &printed);
     HostUse use = host_use_gather(start, transport);
     if (transport->rank == 0) {
         sweep_column_set(&result, COLUMN_OUTCOME, cell_text(outcome_word(outcome.ending)));

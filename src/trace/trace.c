@@ -4,7 +4,6 @@
 #include "trace/decoder.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <xxhash.h>
 
 enum { MOST_LIST_BYTES = 1 << 28 };
@@ -62,13 +61,10 @@ bool trace_read_list(Arena *arena, const char *path, Location where, TraceList *
                      diag_error(diag, where, "%s lists no kernel's file; name the trace's kernelslist.g", path));
 }
 
-// What changes whenever the file does. One that is missing is reported when it is read.
+// A file that is missing is reported when it is read.
 static void add_identity(Bytes *key, const char *path) {
-    struct stat status = {0};
-    stat(path, &status);
-    const uint64_t identity[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
-                                 (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec};
-    bytes_append(key, identity, sizeof identity);
+    FileStamp stamp = file_stamp(path);
+    bytes_append(key, &stamp, sizeof stamp);
 }
 
 static bool open_spool(Spool *spool, const TraceFile *files, size_t count, uint64_t *root) {

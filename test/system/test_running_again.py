@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import traces
 from simulator import assert_same, config
-from workloads import ENDLESS, TABLE, chase, chased
+from workloads import ENDLESS, KERNELS, TABLE, chase, chased
 
 
 def sweep(sim, steps, **how):
@@ -46,6 +46,25 @@ def test_a_changed_input_is_simulated_anew(sim):
     sim.run(sweep(sim, [4]))
     sim.write("table.npy", np.zeros_like(TABLE))
     assert counts(sim.run("case.cfg")) == (1, 0)
+
+
+@pytest.mark.parametrize("edited", ["array", "ptx"])
+def test_an_input_that_is_edited_during_the_run_leaves_no_false_result(sim, edited):
+    """The PTX comes through a pipe, which holds the worker back until the coordinator has hashed the inputs."""
+    path, ptx = sim.folder / "runs.ptx", KERNELS.read_text()
+    case = sweep(sim, [3], save="out.npy")
+    path.unlink()
+    os.mkfifo(path)
+    run = sim.start(case, ranks=2)
+    path.write_text(ptx)
+    run.until(lambda: "to simulate" in run.printed())
+    if edited == "array":
+        sim.write("table.npy", np.zeros_like(TABLE))
+    path.write_text(ptx.replace("4095", "31") if edited == "ptx" else ptx)
+    assert "has changed since the run began" in run.wait(1).err and list(sim.table()["status"]) == ["input_changed"]
+    path.unlink()
+    assert counts(sim.run(sweep(sim, [3], save="out.npy"))) == (1, 0)
+    np.testing.assert_array_equal(sim.array("out.npy"), chased())
 
 
 def test_a_save_that_is_missing_or_is_another_points_is_made_again(sim):

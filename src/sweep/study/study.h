@@ -134,7 +134,8 @@ static inline uint64_t study_baseline(uint64_t id) {
 // adding to `diag`.
 StudyPoint *study_resolve(Study *study, uint64_t id, Diag *diag);
 
-// Hashes the model's version, the point's settings and the inputs that it needs. Each file is read once for a study.
+// Hashes the model's version, the point's settings and the inputs that it needs. An array is read again only if it has
+// been written since.
 bool study_identify(Study *study, StudyPoint *point, Diag *diag);
 void study_point_free(StudyPoint *point);
 
