@@ -36,12 +36,24 @@ static bool find_shards(Store *store, Diag *diag) {
                                "found no shards of this output to merge; run in their folder, with their --output");
 }
 
-static bool open_if_present(Store *store, const char *output, Journal **journal, Diag *diag) {
-    const char *path = arena_printf(&store->arena, "%s.journal", output);
+static const char *journal_path(Store *store, const char *output) {
+    return arena_printf(&store->arena, "%s.journal", output);
+}
+
+static bool read_if_present(Store *store, const char *path, Diag *diag) {
     if (access(path, F_OK) != 0)
         return true;
-    *journal = journal_open(path, JOURNAL_READ, diag);
-    return *journal;
+    Journal *journal = journal_open(path, JOURNAL_READ, diag);
+    if (journal)
+        VEC_PUSH(&store->others, journal);
+    return journal;
+}
+
+static bool read_all(Store *store, Diag *diag) {
+    bool ok = read_if_present(store, journal_path(store, store->output), diag);
+    for (size_t i = 0; i < store->shards.gl_pathc && ok; i++)
+        ok = read_if_present(store, store->shards.gl_pathv[i], diag);
+    return ok;
 }
 
 static bool folder_is_writable(Store *store, Diag *diag) {
@@ -55,7 +67,7 @@ bool store_open(Store *store, const char *output, const SweepOptions *options, b
     *store = (Store){.output = output};
     if (options->shard_count) {
         store->output = shard_path(&store->arena, output, options);
-        if (!open_if_present(store, output, &store->whole, diag))
+        if (!read_if_present(store, journal_path(store, output), diag))
             return false;
     }
     if (!folder_is_writable(store, diag) || !snapshot_may_replace(store->output, diag))
@@ -63,14 +75,16 @@ bool store_open(Store *store, const char *output, const SweepOptions *options, b
     if (options->merge && !find_shards(store, diag))
         return false;
     if (dry_run)
-        return open_if_present(store, store->output, &store->journal, diag);
-    store->journal = journal_open(arena_printf(&store->arena, "%s.journal", store->output), JOURNAL_WRITE, diag);
+        return read_all(store, diag);
+    store->journal = journal_open(journal_path(store, store->output), JOURNAL_WRITE, diag);
     return store->journal;
 }
 
 void store_close(Store *store) {
     journal_close(store->journal);
-    journal_close(store->whole);
+    VEC_EACH (other, &store->others)
+        journal_close(*other);
+    VEC_FREE(&store->others);
     globfree(&store->shards);
     arena_free(&store->arena);
 }
@@ -100,6 +114,8 @@ bool store_merge_shards(Store *store, Diag *diag) {
 }
 
 bool store_find(const Store *store, JournalKey key, Record *record) {
-    return (store->journal && journal_find(store->journal, key, record)) ||
-           (store->whole && journal_find(store->whole, key, record));
+    bool found = store->journal && journal_find(store->journal, key, record);
+    for (size_t i = store->others.count; !found && i--;) // the later one counts
+        found = journal_find(store->others.items[i], key, record);
+    return found;
 }

@@ -7,10 +7,10 @@
 #include <glob.h>
 
 typedef struct Store {
-    const char *output; // a shard has a name of its own
-    Journal *journal;   // NULL in a dry run that finds none
-    Journal *whole;     // for a shard: the journal of the whole output, if there is one
-    glob_t shards;      // for a merge: the paths of the shards' journals
+    const char *output;    // a shard has a name of its own
+    Journal *journal;      // NULL in a dry run
+    VEC(Journal *) others; // only read: for a shard, that of the whole output; in a dry run, all that the run would use
+    glob_t shards;         // for a merge: the paths of the shards' journals
     Arena arena;
 } Store;
 
@@ -22,5 +22,5 @@ void store_close(Store *store);
 // Copies in the points that the output's shards have finished.
 bool store_merge_shards(Store *store, Diag *diag);
 
-// As journal_find, in either journal.
+// As journal_find, in any of the journals.
 bool store_find(const Store *store, JournalKey key, Record *record);

@@ -181,6 +181,7 @@ def test_shards_merge_to_the_results_of_one_run(sim):
     assert "no shards" in sim.run("case.cfg", "--merge", *output, status=2).err
     sizes = [counts(sim.run("case.cfg", "--shard", f"{shard}/3", *output))[0] for shard in (0, 2)]
     assert sum(sizes) in (4, 5) and len(sim.table(path="a[1].shard-2-of-3.h5")["status"]) == sizes[1]
+    assert counts(sim.run("case.cfg", "--merge", "--check", *output)) == (7 - sum(sizes), sum(sizes))
     assert counts(sim.run("case.cfg", "--merge", *output)) == (7 - sum(sizes), sum(sizes)), "it makes up for shard 1"
     assert_same(sim.tables("a[1].h5"), sim.tables("whole.h5"))
     assert counts(sim.run("case.cfg", "--shard", "1/3", *output))[0] == 0, "a shard reuses what was merged"
