@@ -34,6 +34,8 @@ static void read_triple(Fields *fields, uint32_t *values) {
         values[axis] = fields_up_to(fields, UINT32_MAX, "three numbers, as x,y,z");
         fields_accept(fields, ",");
     }
+    fields_accept(fields, ")");
+    fields_finish(fields);
 }
 
 static bool accept_key(Fields *fields, const char *key) {
@@ -43,6 +45,7 @@ static bool accept_key(Fields *fields, const char *key) {
 // What is no number is as impossible as a huge one, and can be overridden in the same way.
 static TraceClaim read_claim(const Decoder *decoder, Fields fields) {
     uint64_t value = fields_decimal(&fields, "");
+    fields_finish(&fields);
     return (TraceClaim){fields.missing ? UINT64_MAX : value, here(decoder).line};
 }
 

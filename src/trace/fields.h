@@ -71,6 +71,12 @@ static inline bool fields_accept(Fields *fields, const char *text) {
     return is_next;
 }
 
+// Anything but a comment after the last number, as in 49,152 or 48 KiB, means that it was not read as it was meant.
+static inline void fields_finish(Fields *fields) {
+    if (fields_skip_blanks(fields) && !fields_accept(fields, "#") && !fields_accept(fields, "//"))
+        fields_fail(fields, "the end of the line after a plain number");
+}
+
 static inline bool fields_number_follows(Fields *fields) {
     return fields_skip_blanks(fields) && (*fields->at == '-' || (*fields->at >= '0' && *fields->at <= '9'));
 }

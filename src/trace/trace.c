@@ -13,6 +13,7 @@ static bool read_copy(Fields *fields, TraceCommand *command, Diag *diag) {
     command->address = fields_hex(fields, "");
     fields_accept(fields, ",");
     command->bytes = fields_decimal(fields, "");
+    fields_finish(fields);
     return (!fields->missing && command->bytes <= INT64_MAX) ||
            diag_error(diag, command->where, "this copy is malformed; write MemcpyHtoD,0xADDRESS,BYTES");
 }
@@ -55,6 +56,9 @@ bool trace_read_list(Arena *arena, const char *path, Location where, TraceList *
                             strerror(errno));
     XXH128_hash_t hash = XXH3_128bits(text_string(&text), text.count);
     *list = (TraceList){.hash = {hash.low64, hash.high64}};
+    if (sound && memchr(text.items, '\0', text.count))
+        sound = diag_error(diag, where, "%s holds a NUL byte; name a kernelslist.g that is whole, and saved as UTF-8",
+                           path);
     sound = sound && read_commands(arena, arena_strdup(arena, path), text.items, list, diag);
     VEC_FREE(&text);
     return sound && (list->launch_count ||

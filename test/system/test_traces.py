@@ -150,6 +150,15 @@ def test_a_launch_that_is_commented_out_is_not_replayed(sim):
     assert sim.simulate(config(work))["warp_instructions"][0] == 42
 
 
+@pytest.mark.parametrize("line, cause", [
+    ("MemcpyHtoD,0x1000,1,048,576", "kernelslist.g:2: this copy is malformed"),
+    ("MemcpyHtoD,0x1000,4 KiB", "kernelslist.g:2: this copy is malformed"), ("\0\0", "NUL byte")])
+def test_a_list_that_would_be_misread_is_refused(sim, line, cause):
+    work = workload(sim, kernel(addition(1)))
+    sim.write(work["trace"], f"MemcpyHtoD,0x1000,64 # fine\n{line}\nkernel-1.traceg\n")
+    assert cause in sim.refusal(config(work))
+
+
 def test_policies_use_the_recorded_addresses_and_ranks_change_nothing(sim):
     def column(cta):
         return [[f"1 R4 LDG.E 1 R2 4 1 {BASE + 128 * (cta % 16 * 40 + i):#x} 4" for i in range(40)] + [EXIT]]
@@ -198,6 +207,7 @@ def test_wrong_header_values_can_be_overridden(sim):
 @pytest.mark.parametrize("right, wrong, cause", [
     ("FADD", "FROB", "opcode FROB is unknown"), ("-nregs = 32", "-nregs = 21955", "overrides"),
     ("-shmem = 0", "-shmem = -4", "overrides"), ("(64,1,1)", "(64,64,1)", "block dim"),
+    ("-shmem = 0", "-shmem = 48 KiB", "overrides"), ("dim = (2,1,1)", "dim = (2,048,1,1)", "end of the line"),
     ("version = 5", "version = 7", "version"), ("block = 1,0,0", "block = 0,0,0", "twice"),
     ("block = 1,0,0", "block = 2,0,0", "outside the grid"), ("warp = 1", "warp = 2", "outside a block"),
     ("R6 R7", "R6 R700", "register"), ("4 1 0x7f0000000000 4", "4 2 0x7f0000000000 4", "delta"),
