@@ -183,6 +183,7 @@ def test_the_profile_and_the_timeline_follow_machine_instructions(sim):
     assert profile["instruction"][np.argmax(profile["stall_global_memory_cycles"])] == "FADD"
     assert profile["warp_cycles"].sum() == table["warp_cycles"][0] == sim.table("source_profile")["warp_cycles"][0]
     assert json.loads((sim.folder / "t.json").read_text())
+    assert "test, PC 0040, FADD" in sim.runs[-1].out
 
 
 def test_a_changed_file_is_simulated_again_and_nothing_stays_in_the_temporary_folder(sim):

@@ -157,8 +157,13 @@ static void write_launches(const Table *launches, double time_ns, Text *text) {
 }
 
 static void write_line(const Table *profile, size_t row, double share, Text *text) {
-    text_printf(text, "    %3.0f%% %s, PTX line %.0f, %s", 100 * share, word_at(profile, row, "kernel"),
-                number_at(profile, row, "ptx_line"), word_at(profile, row, "instruction"));
+    text_printf(text, "    %3.0f%% %s, ", 100 * share, word_at(profile, row, "kernel"));
+    Cell pc = table_cell(profile, row, "pc");
+    if (pc.type == CELL_INTEGER && !(number_at(profile, row, "ptx_line") > 0))
+        text_printf(text, "PC %04x", (unsigned)pc.integer);
+    else
+        text_printf(text, "PTX line %.0f", number_at(profile, row, "ptx_line"));
+    text_printf(text, ", %s", word_at(profile, row, "instruction"));
     if (*word_at(profile, row, "source_file"))
         text_printf(text, " (%s:%.0f)", word_at(profile, row, "source_file"), number_at(profile, row, "source_line"));
     double cycles[COUNT_OF(stalls)];
