@@ -50,6 +50,24 @@ def test_inputs_are_found_beside_a_file_from_another_machine(sim, recorded):
     assert "are the same" in rerun(sim, 0).out
 
 
+@pytest.mark.parametrize("words", [
+    ["study/includes.cfg"], ["{lib}/link.cfg"],
+    ["study/whole.cfg", "--set", "gpu={lib}/gpu.cfg", "--set", "workloads.0.ptx={{lib}/runs.ptx"]])
+def test_inputs_are_found_wherever_they_were_named(sim, words):
+    """The PTX and the GPU lie in another folder than the config, and a param holds the whole path of the array."""
+    work = chase(sim)
+    work["buffers"][0]["file"] = "{array}"
+    text = config(work, gpu="gpu.cfg", params={"array": f"'{sim.folder}/table.npy'"})
+    sim.write("{lib}/gpu.cfg", 'preset = "h100"; sm_count = 4;')
+    (sim.folder / "runs.ptx").rename(sim.folder / "{lib}/runs.ptx")
+    sim.write("{lib}/part.cfg", text)
+    sim.write("study/includes.cfg", '@include "../{lib}/part.cfg"\n')
+    (sim.folder / "{lib}/link.cfg").symlink_to(sim.folder / sim.write("study/whole.cfg", text))
+    sim.run(*words)
+    out = rerun(sim, 0).out
+    assert "are the same" in out and "hash has changed" not in out
+
+
 def test_mistakes_are_refused(sim, recorded):
     assert "no row 4" in rerun(sim, 4, status=2).err
     assert "would replace" in rerun(sim, 0, "--output", "./results.h5", status=2).err

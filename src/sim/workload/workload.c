@@ -268,13 +268,24 @@ void workload_free(Workload *workload) {
     VEC_FREE(&workload->uses);
 }
 
-static void blank_input_paths(ConfigNode *node) {
-    CONFIG_EACH (child, node)
-        if (child->name &&
-            (strcmp(child->name, "ptx") == 0 || strcmp(child->name, "trace") == 0 || strcmp(child->name, "file") == 0))
-            child->value = cell_text("");
-        else
-            blank_input_paths(child);
+static bool is_one_of(const char *name, const char *const *names) {
+    while (name && *names && strcmp(name, *names) != 0)
+        names++;
+    return name && *names;
+}
+
+void workload_visit_inputs(ConfigNode *node, WorkloadInputVisit *visit, void *context) {
+    CONFIG_EACH (child, node) {
+        if (is_one_of(child->name, (const char *const[]){"ptx", "trace", "file", NULL}))
+            visit(context, child);
+        else if (!is_one_of(child->name, (const char *const[]){"params", "sweep", "macros", NULL})) // any names
+            workload_visit_inputs(child, visit, context);
+    }
+}
+
+static void blank_path(void *context, ConfigNode *node) {
+    (void)context;
+    node->value = cell_text("");
 }
 
 void workload_write_structure(const Workload *workload, Text *text) {
@@ -284,7 +295,7 @@ void workload_write_structure(const Workload *workload, Text *text) {
     config_remove(copy, "params");
     config_remove(copy, "sweep");
     config_remove(copy, "where");
-    blank_input_paths(copy);
+    workload_visit_inputs(copy, blank_path, NULL);
     config_write_group(text, copy);
     arena_free(&arena);
 }

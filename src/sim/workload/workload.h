@@ -139,6 +139,10 @@ typedef struct Workload {
 bool workload_read(ConfigReader *reader, const ConfigNode *node, Workload *workload);
 void workload_free(Workload *workload);
 
+// Calls `visit` with each path of an input in a workload's group.
+typedef void WorkloadInputVisit(void *context, ConfigNode *path);
+void workload_visit_inputs(ConfigNode *node, WorkloadInputVisit *visit, void *context);
+
 // Appends all that the config says of the buffers and launches, but for the paths of files.
 void workload_write_structure(const Workload *workload, Text *text);
 

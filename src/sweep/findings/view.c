@@ -1,5 +1,6 @@
 #include "sweep/findings/view.h"
 
+#include "base/file.h"
 #include "base/version.h"
 #include "results/snapshot.h"
 #include "sim/point.h"
@@ -93,13 +94,19 @@ static void add_attributes(Tables *tables, Study *study, size_t missing) {
     Text config = {0};
     study_write(study, &config);
     const char *path = study_plan(study)->path;
-    char *absolute = realpath(path, NULL);
+    // Inputs are relative to the config's name, so a link in that place is not followed.
+    Arena arena = {0};
+    char *folder = realpath(file_beside(&arena, path, "."), NULL);
+    const char *slash = strrchr(path, '/');
+    if (folder)
+        path = arena_printf(&arena, "%s/%s", strcmp(folder, "/") ? folder : "", slash ? slash + 1 : path);
     table_set(root, (ColumnLabel){.name = "version"}, cell_text(GPUSIM_VERSION));
     table_set(root, (ColumnLabel){.name = "model_version"}, cell_integer(SIM_MODEL_VERSION));
     table_set(root, (ColumnLabel){.name = "config"}, cell_text(text_string(&config)));
-    table_set(root, (ColumnLabel){.name = "config_path"}, cell_text(absolute ? absolute : path));
+    table_set(root, (ColumnLabel){.name = "config_path"}, cell_text(path));
     table_set(root, (ColumnLabel){.name = "missing_points"}, cell_integer((int64_t)missing));
-    free(absolute);
+    free(folder);
+    arena_free(&arena);
     VEC_FREE(&config);
 }
 
