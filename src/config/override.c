@@ -86,7 +86,10 @@ static ConfigNode *descend(ConfigReader *reader, ConfigNode *node, const char *p
 
 const ConfigNode *config_override(ConfigReader *reader, ConfigNode *root, const char *assignment, const char **path) {
     const char *equals = strchr(assignment, '=');
-    *path = arena_strndup(reader->arena, assignment, strcspn(assignment, "= "));
+    size_t length = strcspn(assignment, "=");
+    while (length && assignment[length - 1] == ' ')
+        length--;
+    *path = arena_strndup(reader->arena, assignment, length);
     Location where = {arena_printf(reader->arena, "--set %s", *path), 0};
     if (!equals || equals == assignment) {
         config_fail(reader, where, "expected KEY=VALUE, as in --set gpu.sm_count=66");

@@ -59,6 +59,11 @@ def test_output_is_always_a_name(sim, name):
     assert sim.table(path=name)["status"].tolist() == ["ok"]
 
 
+def test_a_blank_inside_a_key_does_not_end_it(sim):
+    assert "no key `sm_count x`" in sim.refusal(config(spin(1)), "--set", "gpu.sm_count x=4")
+    assert "sm_count = 4;" in sim.run("case.cfg", "--set", "gpu.sm_count = 4", "--show-config").out
+
+
 @pytest.mark.parametrize("words, cause", [
     ([], "no config was given"),
     (["a.cfg", "b.cfg"], "two configs"),
