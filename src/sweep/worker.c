@@ -4,6 +4,7 @@
 #include "comm/clock.h"
 #include "comm/group.h"
 #include "comm/mailbox.h"
+#include "sim/prepare.h"
 #include "sweep/columns.h"
 #include "sweep/host_use.h"
 #include "sweep/saves.h"
@@ -44,11 +45,16 @@ static bool all_are_sound(Transport *transport, const Diag *diag, const char *st
     return failed == transport->size;
 }
 
+static bool has_hash(const StudyPoint *point, StudyHash hash) {
+    return point->hash.low == hash.low && point->hash.high == hash.high;
+}
+
 // The coordinator hashed the inputs when the run began. A result from other contents must not go under that hash.
 static bool inputs_are_unchanged(Team *team, StudyPoint *point, StudyHash hash, Tables *result) {
     Study *study = team->worker->study;
     Diag diag = {0};
-    if (study_identify(study, point, &diag) && memcmp(&point->hash, &hash, sizeof hash) != 0)
+    // A compiler's message is hashed too, and may name a temporary file. That failure stands, but is not reused.
+    if (study_identify(study, point, &diag) && !has_hash(point, hash) && !point->sim->compiler_message)
         diag_error(&diag, (Location){study_plan(study)->path, 0},
                    "an input has changed since the run began, or differs between hosts; run again, and leave input "
                    "files alone during a run");
@@ -63,6 +69,7 @@ static SimOutcome run_resolved(Team *team, StudyPoint *point, StudyHash hash, Ta
     if (!inputs_are_unchanged(team, point, hash, result))
         return failure;
     SimOutcome outcome = sim_point_run(point->sim, &team->group.transport, result, printed);
+    outcome.outran_hash |= !has_hash(point, hash);
     return outcome.ending == SIM_STOPPED || inputs_are_unchanged(team, point, hash, result) ? outcome : failure;
 }
 

@@ -69,6 +69,12 @@ def test_a_variant_that_fails_is_a_row_with_the_compilers_message(sim, project):
     assert "put.cu:3" in points["message"][2] and "unlucky" in points["message"][2]
 
 
+def test_a_message_that_differs_between_ranks_is_still_a_failure_to_compile(sim, project):
+    sim.write("my project/compile", COMPILER.replace("shift\n", 'shift\necho "in /tmp/$$"\n'))
+    sim.run(study(sim, [12, 13]), ranks=2)
+    assert sim.table()["status"].tolist() == ["ok", "ok", "compile_failed", "compile_failed"]
+
+
 def test_what_cannot_be_compiled_at_all_is_bad_input(sim, project):
     assert "cannot run `./absent --version`" in sim.run(study(sim, [1], compiler="./absent"), status=2).err
     assert "cannot read absent.cu" in sim.run(study(sim, [1], file="absent.cu"), status=2).err
