@@ -238,6 +238,10 @@ def test_what_a_trace_cannot_do_is_refused_with_the_reason(sim, keys, cause):
     assert cause in sim.refusal(config(workload(sim, kernel(addition(1)), **keys)))
 
 
+def test_acta_is_refused_with_the_reason(sim):
+    assert "tiles were fixed" in sim.refusal(config(workload(sim, kernel(addition(1))), search={"method": "acta"}))
+
+
 @pytest.mark.parametrize("key", ["cta_bypass", "cta_prefetch"])
 def test_options_that_need_the_ptx_are_refused(sim, key):
     message = sim.refusal(config(workload(sim, kernel(addition(1))), cta_policy="agents", **{key: True}))

@@ -32,7 +32,11 @@ void study_acta_add_axes(Study *study, ConfigReader *reader, ConfigNode *workloa
                          size_t override_count) {
     if (workload->kind != CONFIG_GROUP)
         return;
-    if (!config_child(workload, "queues"))
+    if (config_child(workload, "trace"))
+        config_fail(reader, workload->where,
+                    "acta cannot go with `trace`, whose tiles were fixed when it was recorded; use another search "
+                    "method, or the PTX");
+    else if (!config_child(workload, "queues"))
         config_fail(reader, workload->where,
                     "acta needs this workload's operand queues; add queues = ( { kind = \"streaming\"; "
                     "length = \"n\"; element_bytes = 4; } );");
