@@ -51,6 +51,8 @@ $(foreach folder,src/base src/config src/ptx src/results src/trace test/fuzz,$(B
 export ASAN_OPTIONS := exitcode=99
 export UBSAN_OPTIONS := exitcode=99:print_stacktrace=1
 export LSAN_OPTIONS := suppressions=$(abspath test/support/leaks.supp):print_suppressions=0
+# These take a fifth of the time, and reach little C code that the other tests do not.
+PYTEST_FLAGS += -k 'not hundred_kills' $(patsubst %,--ignore test/system/test_%.py,analysis presets)
 endif
 
 test-sanitized:
