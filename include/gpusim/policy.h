@@ -171,6 +171,12 @@ static inline uint32_t gpusim_next_in_turn(const GpusimWarps *warps, uint32_t ma
     return (uint32_t)__builtin_ctz(later ? later : mask);
 }
 
+// The warp that issued last if it is in the mask, or else the oldest that is. The mask is not 0.
+static inline uint32_t gpusim_last_or_oldest(const GpusimWarps *warps, uint32_t mask) {
+    uint32_t same = mask & warps->last;
+    return (uint32_t)__builtin_ctz(same ? same : mask);
+}
+
 // The ready warps that have waited for so long that others may be spinning on them. A policy that holds warps back
 // should let these go, or a kernel with a lock may never end.
 static inline uint32_t gpusim_starved(const GpusimWarps *warps) {

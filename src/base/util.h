@@ -29,6 +29,7 @@ static inline uint64_t round_up(uint64_t value, uint64_t multiple) {
 }
 
 static inline void prefetch_bytes(const void *memory, size_t bytes) {
+#pragma GCC unroll 4
     for (size_t at = 0; at < bytes; at += 64)
         __builtin_prefetch((const char *)memory + at);
 }

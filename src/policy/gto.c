@@ -1,7 +1,7 @@
 #include <gpusim/policy.h>
 
 static uint32_t pick_warp(const GpusimWarps *warps) {
-    return (uint32_t)__builtin_ctz(warps->ready & warps->last ? warps->last : warps->ready);
+    return gpusim_last_or_oldest(warps, warps->ready);
 }
 
 const GpusimPolicy policy_gto = {

@@ -11,7 +11,7 @@ static uint32_t pick_warp(const GpusimWarps *warps) {
 
     // With nobody to hold back it is greedy, then oldest.
     if (!low)
-        return (uint32_t)__builtin_ctz(warps->ready & warps->last ? warps->last : warps->ready);
+        return gpusim_last_or_oldest(warps, warps->ready);
     uint32_t first = (warps->ready & ~low) | gpusim_starved(warps), second = warps->ready & ~warps->loading;
     if (first)
         return gpusim_next_in_turn(warps, first);

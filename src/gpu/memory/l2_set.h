@@ -21,12 +21,10 @@ static inline uint32_t l2_set_find(const L2Set *set, uint32_t tag) {
 }
 
 static inline uint32_t l2_set_oldest(const L2Set *set, uint32_t candidates) {
-    static const int32_t bits[L2_WAYS] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
     int32_t keys[L2_WAYS];
     for (int way = 0; way < L2_WAYS; way++)
-        keys[way] = (int32_t)((uint32_t)set->stamps[way] * L2_WAYS & INT32_MAX) | way |
-                    (bits[way] & (int32_t)candidates ? 0 : INT32_MAX);
-    return simd_least(keys) & (L2_WAYS - 1);
+        keys[way] = (int32_t)((uint32_t)set->stamps[way] * L2_WAYS & INT32_MAX) | way;
+    return simd_least_of(keys, candidates) & (L2_WAYS - 1);
 }
 
 static inline uint32_t l2_set_dirty(const L2Set *set) {

@@ -85,10 +85,8 @@ static ALWAYS_INLINE void perform_actions(Sm *sm, Warp *warp, const IsaIssue *is
     Step step = {.sm = sm, .warp = warp, .id = warp_id(sm, warp)};
     Cycle booked = 0;
     for (const IsaAction *action = issue->actions; action < issue->actions + issue->action_count; action++)
-        if (action->kind == ACTION_LOAD_GLOBAL && action->access.pattern) {
-            l1_prefetch(&sm->l1, action->access.base >> LINE_SHIFT);
-            l1_prefetch(&sm->l1, (action->access.base >> LINE_SHIFT) + 1); // likely the next warp's
-        }
+        if (action->kind == ACTION_LOAD_GLOBAL && action->access.pattern)
+            l1_prefetch(&sm->l1, action->access.base >> LINE_SHIFT, 2); // the second is likely the next warp's
     for (const IsaAction *action = issue->actions; action < issue->actions + issue->action_count; action++) {
         step.action = action;
         step.time = sm->now + action->cycle + (pipe_delay * action->progress >> 8) + step.delayed;
@@ -105,7 +103,10 @@ static ALWAYS_INLINE void perform_actions(Sm *sm, Warp *warp, const IsaIssue *is
         warp_hold(sm, warp, warp->earliest + step.delayed - booked, STALL_MEMORY_QUEUE);
 }
 
-static ALWAYS_INLINE void issue_run(Sm *sm, Scheduler *scheduler, uint32_t position, Warp *warp, bool records) {
+// Returns whether the warp will be ready again without being woken.
+static ALWAYS_INLINE bool issue_run(Sm *sm, uint32_t index, uint32_t position, Warp *warp, bool records) {
+    Scheduler *scheduler = &sm->schedulers[index];
+    scheduler->ready[position] = NEVER;
     IsaSource *source = sm->launch->source;
     uint64_t *stalls = sm->launch->totals.stall_cycles;
     const IsaRun *run = warp->run;
@@ -127,19 +128,15 @@ static ALWAYS_INLINE void issue_run(Sm *sm, Scheduler *scheduler, uint32_t posit
     scheduler->port_free_from += issue.extra_cycles ? sm->model->redirect_ticks : 0;
     warp->earliest = now + duration + pipe_delay + (Cycle)issue.extra_cycles;
     warp->run = issue.next;
-    scheduler->ready[position] = NEVER;
     if (issue.action_count) {
         bool exits = issue.actions[issue.action_count - 1].kind == ACTION_EXIT;
         perform_actions(sm, warp, &issue, pipe_delay, records);
         sm->lsu_full_until = (sm->lsu_free_from - sm->model->queue_ticks) >> 2;
-        sm->lsu_winner = (uint32_t)(scheduler - sm->schedulers);
+        sm->lsu_winner = index;
         if (exits)
-            return; // its place may already hold a warp of an agent's next CTA
+            return false; // its place may already hold a warp of an agent's next CTA
     }
-    if (LIKELY(!sm->is_halted && !warp_is_blocked(warp))) {
-        warp_hold_for_results(sm, warp);
-        scheduler_set_ready(scheduler, position, warp, warp->earliest);
-    }
+    return !sm->is_halted && !warp_is_blocked(warp);
 }
 
 static ALWAYS_INLINE uint32_t full_pipe_users(const Scheduler *scheduler) {
@@ -162,9 +159,14 @@ static ALWAYS_INLINE Cycle soonest_with_full_units(const Sm *sm, uint32_t index)
         soonest = MIN(soonest, scheduler->pipe_full_until);
         unhindered &= ~held;
     }
-    EACH_BIT (position, unhindered)
-        soonest = MIN(soonest, scheduler->ready[position]);
-    return soonest;
+    if (UNLIKELY(unhindered >> 16))
+        soonest = MIN(soonest, simd_least_of(scheduler->ready + 16, unhindered >> 16));
+    Cycle others = simd_least_of(scheduler->ready, unhindered);
+    return MIN(soonest, others);
+}
+
+static ALWAYS_INLINE uint32_t pick_plainly(const Sm *sm, const GpusimWarps *view) {
+    return sm->model->is_greedy ? gpusim_last_or_oldest(view, view->ready) : gpusim_next_in_turn(view, view->ready);
 }
 
 static ALWAYS_INLINE void decide(Sm *sm, uint32_t index, bool is_plain) {
@@ -179,39 +181,49 @@ static ALWAYS_INLINE void decide(Sm *sm, uint32_t index, bool is_plain) {
     if (scheduler->pipe_full_until > sm->now)
         ready &= ~full_pipe_users(scheduler);
 
-    // None is ready if a nap that set the time has ended in another way.
+    Warp *goes_on = NULL;
+    uint32_t position = 0;
+    // None is ready if a unit has filled, or a nap that set the time has ended in another way.
     if (LIKELY(ready)) {
         view->ready = ready;
-        uint32_t position = (uint32_t)__builtin_ctz(ready);
-        if (!is_plain)
-            position = warp_policy_ask(sm, index);
-        else if (ready & (ready - 1))
-            position = sm->model->policy->pick_warp(view);
+        position = is_plain ? pick_plainly(sm, view) : warp_policy_ask(sm, index);
         if (!is_plain && position == GPUSIM_NO_WARP)
             return;
         Warp *warp = &sm->warps[scheduler->warp_at[position]];
         view->last = 1U << position;
         if (UNLIKELY(warp->wait == WAIT_NAP))
             mbarrier_end_nap(sm, warp);
-        else
-            issue_run(sm, scheduler, position, warp, !is_plain && sm->launch->recorder);
+        else if (issue_run(sm, index, position, warp, !is_plain && sm->launch->recorder))
+            goes_on = warp;
     }
+    // The others come first: the host stalls on a wide load of what it has just stored.
     Cycle soonest = simd_least(scheduler->ready);
     if (is_wide)
         soonest = MIN(soonest, simd_least(scheduler->ready + 16));
+    if (goes_on) {
+        warp_hold_for_results(sm, goes_on);
+        scheduler_set_ready(scheduler, position, goes_on, goes_on->earliest);
+        soonest = MIN(soonest, goes_on->earliest);
+    }
     if (MAX(soonest, sm->now) < MAX(sm->lsu_full_until, scheduler->pipe_full_until))
         soonest = soonest_with_full_units(sm, index);
     sm->next_issue[index] = scheduler_next_issue(sm, scheduler, soonest);
 }
 
+// Orders the schedulers by time and then by index, without a branch.
+static ALWAYS_INLINE int64_t turn_of(const Sm *sm, int index) {
+    return (int64_t)sm->next_issue[index] * MAX_SCHEDULERS + index;
+}
+
 static ALWAYS_INLINE Cycle run_schedulers(Sm *sm, Cycle end, bool is_plain) {
     while (LIKELY(!sm->is_halted)) {
-        const Cycle *next = sm->next_issue;
-        uint32_t low = next[1] < next[0], high = 2 + (next[3] < next[2]), index = next[high] < next[low] ? high : low;
-        if (next[index] >= end)
-            return next[index];
-        sm->now = next[index];
-        decide(sm, index, is_plain);
+        int64_t low = MIN(turn_of(sm, 0), turn_of(sm, 1)), high = MIN(turn_of(sm, 2), turn_of(sm, 3));
+        int64_t turn = MIN(low, high);
+        Cycle next = (Cycle)(turn >> 2);
+        if (next >= end)
+            return next;
+        sm->now = next;
+        decide(sm, turn & 3, is_plain);
     }
     return NEVER;
 }

@@ -41,10 +41,8 @@ static ALWAYS_INLINE L1Set *l1_set_of(const L1 *l1, uint64_t line, bool is_usual
     return &l1->sets[set >= count ? set - count : set];
 }
 
-static ALWAYS_INLINE void l1_prefetch(const L1 *l1, uint64_t line) {
-    const L1Set *set = l1_set_of(l1, line, true);
-    __builtin_prefetch(set->ways);
-    __builtin_prefetch(set->ranks);
+static ALWAYS_INLINE void l1_prefetch(const L1 *l1, uint64_t line, size_t sets) {
+    prefetch_bytes(l1_set_of(l1, line, true), sets * sizeof(L1Set));
 }
 
 // Never 0, so that an empty way matches nothing.

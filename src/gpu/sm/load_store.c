@@ -37,7 +37,7 @@ static ALWAYS_INLINE void load_line(Lookup *lookup, uint64_t line, uint32_t sect
     L1Set *set = l1_set_of(&sm->l1, line, is_usual);
     uint32_t way = l1_use(&sm->l1, set, line, lookup->evict_first, is_usual), missing = sectors & ~set->ways[way];
     uint64_t made_then = port->made - (uint16_t)(port->made - set->requests[way]);
-    uint32_t coming = made_then + port->ring_mask > port->sent ? set->coming[way] : 0;
+    uint32_t coming = made_then + port->remembered > port->sent ? set->coming[way] : 0;
     lookup->needed = MAX(lookup->needed, coming & sectors ? made_then : 0);
     set->coming[way] = (uint8_t)coming;
     if (!missing)
@@ -76,7 +76,8 @@ static ALWAYS_INLINE Cycle end_lookup(const Lookup *lookup, Waiter waiter) {
         Cycle turn = sm_cycle(step->sm, lookup->turn);
         step->delayed += MAX(turn - step->sm->model->queue_ticks / TICKS - step->time, 0);
     }
-    Cycle done = lookup->needed ? port_await(step->sm, PORT_LOAD, lookup->needed - 1, waiter) : 0;
+    bool may_wait = lookup->needed > step->sm->ports[PORT_LOAD].past;
+    Cycle done = may_wait ? port_await(step->sm, PORT_LOAD, lookup->needed - 1, waiter) : 0;
     return MAX(lookup->ready, done);
 }
 
@@ -104,7 +105,7 @@ static ALWAYS_INLINE void load(Lookup *lookup, const Footprint *footprint, uint6
     if (!is_usual && lookup->step->sm->launch->options->perfect_l1)
         return;
     for (uint32_t i = 1; uses_l1 && i < footprint->line_count; i++)
-        l1_prefetch(&lookup->step->sm->l1, origin + (uint64_t)(footprint->lines[i] >> 8));
+        l1_prefetch(&lookup->step->sm->l1, origin + (uint64_t)(footprint->lines[i] >> 8), 1);
     bool is_recut = !uses_l1 && lookup->step->action->recut;
     if (UNLIKELY(is_recut))
         load_recut(lookup, footprint, origin);

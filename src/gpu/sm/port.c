@@ -1,9 +1,23 @@
 // The SM's side of the crossbar: requests, their credits, and their answers.
 #include "gpu/sm/port.h"
 
+// A ring starts small, since going round a large one would take it through the host's caches for nothing.
+enum { FIRST_RING_SIZE = 64 };
+
 void port_init(Port *port, int64_t credits) {
-    uint32_t size = 4U << (31 - __builtin_clz((uint32_t)credits));
-    *port = (Port){.credits = (uint32_t)credits, .ring_mask = size - 1, .ring = xmalloc(size * sizeof(uint64_t))};
+    uint32_t largest = 4U << (31 - __builtin_clz((uint32_t)credits)), size = MIN(largest, FIRST_RING_SIZE);
+    *port = (Port){.credits = (uint32_t)credits,
+                   .remembered = largest - 1,
+                   .ring_mask = size - 1,
+                   .ring = xmalloc(size * sizeof(uint64_t))};
+}
+
+// With the entries in both halves, each is found under the longer mask.
+void port_grow(Port *port) {
+    size_t size = port->ring_mask + 1;
+    port->ring = xrealloc(port->ring, 2 * size * sizeof(uint64_t));
+    memcpy(port->ring + size, port->ring, size * sizeof(uint64_t));
+    port->ring_mask = (uint32_t)(2 * size - 1);
 }
 
 void port_free(Port *port) {
@@ -72,6 +86,14 @@ static void time_answers(Sm *sm, Port *port, uint64_t sector_ps) {
     sm->launch->end_ps = MAX(sm->launch->end_ps, done);
 }
 
+static void forget_past(Port *port, uint64_t now) {
+    if (port->next_past_ps > now)
+        return;
+    port->past = port->next_past;
+    port->next_past = port->timed - 1;
+    port->next_past_ps = port->last_done;
+}
+
 static void send_queued(Sm *sm, PortKind kind) {
     Port *port = &sm->ports[kind];
     while (port->sent < port->made && port_has_credit(port)) {
@@ -115,6 +137,7 @@ void ports_settle(Sm *sm, uint32_t sectors) {
             continue;
         time_answers(sm, port, sector_ps);
         notify_waiters(sm, kind);
+        forget_past(port, sm->launch->engine.window_start);
         send_queued(sm, kind);
     }
     note_link_use(sm, sectors);

@@ -8,7 +8,8 @@
 // A request's tag is its port above the low bits of its number. An entry of the ring holds the passes of L1 that
 // precede the request. The answer adds its count of sectors below, and above a flag and the low bits of its time. Once
 // the request is timed, the entry is the time at which it is done.
-enum { TAG_PORT_SHIFT = REQUEST_TAG_BITS - 2, LONGEST_TMA_QUEUE = 4096 };
+enum { TAG_PORT_SHIFT = REQUEST_TAG_BITS - 2, TAG_NUMBER_MASK = (1 << TAG_PORT_SHIFT) - 1 };
+enum { LONGEST_TMA_QUEUE = 4096 };
 enum {
     ENTRY_PASSES_SHIFT = 3,
     ENTRY_ANSWERED = 1 << 16,
@@ -18,6 +19,7 @@ enum {
 
 void port_init(Port *port, int64_t credits);
 void port_free(Port *port);
+void port_grow(Port *port);
 void port_enqueue(Step *step, PortKind kind, Queued request);
 void port_prefetch(Sm *sm, uint64_t time, uint64_t line, uint32_t sectors);
 
@@ -44,7 +46,10 @@ static ALWAYS_INLINE uint64_t port_launch(Sm *sm, PortKind kind, uint64_t from, 
     uint64_t duration = kind == PORT_TMA ? model->tma_request_ps : model->request_ps;
     if (message_kind(request.message) == MESSAGE_WRITE)
         duration = MAX(duration, sector_count(message_detail(request.message) & ALL_SECTORS) * model->write_sector_ps);
-    uint64_t credit = port->sent < port->credits ? 0 : port->ring[(port->sent - port->credits) & port->ring_mask];
+    uint64_t open = port->sent - port->past;
+    if (UNLIKELY(open > port->ring_mask && port->ring_mask < port->remembered))
+        port_grow(port);
+    uint64_t credit = open < port->credits ? 0 : port->ring[(port->sent - port->credits) & port->ring_mask];
     uint64_t turn = claim(&port->free_from, MAX(from, credit), duration);
     port->ring[port->sent++ & port->ring_mask] = request.passes << ENTRY_PASSES_SHIFT;
     engine_send(&sm->launch->engine, request.target, MAX(turn, request.time), request.message);
@@ -57,7 +62,7 @@ static ALWAYS_INLINE uint64_t port_send(Step *step, PortKind kind, uint64_t time
     Sm *sm = step->sm;
     Port *port = &sm->ports[kind];
     LineHome home = layout_home(sm->launch->layout, line);
-    uint32_t tag = kind << TAG_PORT_SHIFT | (uint32_t)(port->made++ & port->ring_mask);
+    uint32_t tag = kind << TAG_PORT_SHIFT | (uint32_t)(port->made++ & TAG_NUMBER_MASK);
     Queued request = {message_make(sm->number, what, detail, request_payload(home.line, tag)), time, home.component,
                       NONE, port->passes};
     port->passes = 0;
@@ -70,7 +75,8 @@ static ALWAYS_INLINE uint64_t port_send(Step *step, PortKind kind, uint64_t time
 // For a request that has been timed: when its data can be used, or it is acknowledged.
 static inline Cycle port_done(const Sm *sm, PortKind kind, uint64_t request) {
     const Port *port = &sm->ports[kind];
-    uint64_t done = port->sent - request <= port->ring_mask ? port->ring[request & port->ring_mask] : 0;
+    bool is_held = request >= port->past && port->sent - request <= port->remembered;
+    uint64_t done = is_held ? port->ring[request & port->ring_mask] : 0;
     return sm_cycle(sm, MAX(done, sm_ps(sm, 0))) + (kind == PORT_STORE ? 0 : sm->model->l1_cycles);
 }
 

@@ -23,6 +23,7 @@ void sm_model_begin(SmModel *model, Launch *launch) {
     model->launch = launch;
     model->policy = launch->policies[POLICY_WARP].policy;
     model->has_plain_policy = !launch->recorder && (model->policy == &policy_gto || model->policy == &policy_lrr);
+    model->is_greedy = model->policy == &policy_gto;
     model->scheduler_count = (uint32_t)spec->schedulers;
     model->instruction_ticks = ticks_of(spec->lsu_instruction_cycles);
     model->redirect_ticks = ticks_of(spec->redirect_cycles);

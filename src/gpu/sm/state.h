@@ -135,8 +135,10 @@ typedef enum PortKind { PORT_LOAD, PORT_STORE, PORT_TMA, PORT_COUNT } PortKind;
 typedef struct Port {
     uint64_t made, sent, timed; // counts of requests
     uint64_t free_from, last_arrival, last_done;
-    uint64_t *ring;
-    uint32_t ring_mask, credits, first_queued;
+    uint64_t past; // requests before this were done when the window began; never the last that has been timed
+    uint64_t next_past, next_past_ps;
+    uint64_t *ring; // holds the requests from `past` on, but no more than `remembered`
+    uint32_t ring_mask, remembered, credits, first_queued;
     uint32_t passes; // of L1 since the last request
     VEC(PortWait) waits;
     VEC(Queued) queue;
@@ -164,7 +166,8 @@ typedef struct Segment {
 struct SmModel {
     Launch *launch;
     const GpusimPolicy *policy;
-    bool has_plain_policy; // that needs only who is ready, and only when several are
+    bool has_plain_policy; // that needs only who is ready
+    bool is_greedy;        // which of the two such policies it is
     uint32_t scheduler_count;
     Cycle l1_cycles;
     int32_t store_sector_ticks;
