@@ -77,7 +77,8 @@ static ALWAYS_INLINE int32_t simd_least_of(const int32_t *values, uint32_t chose
     static const int32_t bits[16] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
     int32_t least = INT32_MAX;
     for (int i = 0; i < 16; i++) {
-        int32_t left_out = -((bits[i] & (int32_t)chosen) == 0), value = (values[i] & ~left_out) | (INT32_MAX & left_out);
+        int32_t left_out = -((bits[i] & (int32_t)chosen) == 0),
+                value = (values[i] & ~left_out) | (INT32_MAX & left_out);
         least = MIN(least, value);
     }
     return least;

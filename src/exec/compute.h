@@ -30,13 +30,18 @@ Word compute_remembered(Exec *exec, Op *op, const Word sources[MEMO_SOURCES]);
 // Where the memo would hold an operation's result for these sources; see memo_holds.
 static inline MemoEntry *memo_entry(const Exec *exec, const Op *op, const Word sources[MEMO_SOURCES]) {
     uint64_t hash = (uintptr_t)op;
+#pragma GCC unroll 4
     for (int i = 0; i < MEMO_SOURCES; i++)
         hash = (hash ^ (uint64_t)sources[i]) * 0x9E3779B97F4A7C15U;
     return &exec->memo[hash >> (64 - __builtin_ctz(MEMO_ENTRIES))];
 }
 
 static inline bool memo_holds(const MemoEntry *entry, const Op *op, const Word sources[MEMO_SOURCES]) {
-    return entry->op == op && memcmp(entry->sources, sources, sizeof entry->sources) == 0;
+    Word difference = 0;
+#pragma GCC unroll 4
+    for (int i = 0; i < MEMO_SOURCES; i++)
+        difference |= entry->sources[i] ^ sources[i];
+    return entry->op == op && !difference;
 }
 
 static inline void memo_store(MemoEntry *entry, const Op *op, const Word sources[MEMO_SOURCES], Word result) {

@@ -1,5 +1,6 @@
 #include "exec/copy.h"
 
+#include "exec/compute.h"
 #include "exec/log.h"
 #include "exec/sync.h"
 #include "exec/transfer.h"
@@ -84,14 +85,26 @@ static uint32_t count_pieces(const IsaAccess *access, uint32_t lanes) {
     return lane_count(starts & lanes);
 }
 
+static uint32_t pieces_of(const Exec *exec, const IsaAccess *access, uint32_t lanes) {
+    if (!access->pattern)
+        return count_pieces(access, lanes);
+    // No other key of the memo begins with this word.
+    Word key[MEMO_SOURCES] = {WORD_BROADCAST, access->pattern->id, (Word)(access->base % ISA_SECTOR_BYTES), lanes};
+    MemoEntry *entry = memo_entry(exec, NULL, key);
+    if (!memo_holds(entry, NULL, key))
+        memo_store(entry, NULL, key, count_pieces(access, lanes));
+    return (uint32_t)entry->result;
+}
+
 bool copy_async(Exec *exec, Op *op, uint32_t lanes) {
     uint8_t staging[ISA_LANES * 16], *data = op->flags & OP_EVALUATED ? staging : NULL;
     if (!read_async(exec, op, lanes, data))
         return false;
     IsaAction *action = exec->next_action - 1;
     IsaAccess rest = access_of(exec, op->b, op->detail->offsets[1], lanes, op->action.access.width);
-    uint32_t read = count_pieces(&action->access, action->access.mask);
-    action->recut = (uint8_t)(MAX(count_pieces(&rest, action->access.mask), read) - read);
+    uint32_t read = pieces_of(exec, &action->access, action->access.mask);
+    uint32_t written = pieces_of(exec, &rest, action->access.mask);
+    action->recut = (uint8_t)(MAX(written, read) - read);
     for (Target target; rest.mask;) {
         if (!access_resolve(exec, op, PTX_SPACE_SHARED, target_use(op), &rest, &target))
             return false;

@@ -88,6 +88,8 @@ static void anticipate(void *context, uint32_t component, int distance) {
     const Gpu *gpu = context;
     if (component < gpu->layout.sm_count)
         sm_anticipate(gpu->sms[component], distance);
+    else if (component < gpu->layout.dispatcher && distance == 1)
+        partition_anticipate(gpu->partitions[component - gpu->layout.sm_count]);
 }
 
 static bool is_out_of_reach(void *context, uint32_t component) {

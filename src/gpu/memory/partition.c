@@ -66,6 +66,13 @@ void partition_end(const Partition *partition) {
     l2_end(&partition->l2);
 }
 
+void partition_anticipate(const Partition *partition) {
+    const Dram *dram = &partition->l2.dram;
+    prefetch_bytes(partition, offsetof(Partition, l2.dram.banks));
+    if (dram->activate_free_from + partition->launch->engine.model.window_ps > partition->launch->engine.window_start)
+        prefetch_bytes(dram->banks, dram->bank_count * sizeof(DramBank));
+}
+
 // A request's places in this partition.
 typedef struct Arrival {
     L2Place place;

@@ -16,4 +16,7 @@ void partition_begin(Partition *partition, Launch *launch, uint64_t elapsed_ps);
 // After partition_begin: see l2_fill.
 void partition_fill(Partition *partition, uint64_t line);
 void partition_end(const Partition *partition);
+// Fetches its state into the host's cache, shortly before it runs.
+void partition_anticipate(const Partition *partition);
+
 void partition_run(Partition *partition, uint64_t start, const Message *messages, size_t count);

@@ -16,7 +16,7 @@ static uint32_t place_warp(Sm *sm, uint32_t slot, IsaWarp source_warp, Cycle tim
                            .earliest = time,
                            .slot = (uint8_t)slot,
                            .scheduler = (uint8_t)index};
-    scheduler->warp_at[scheduler->view.count++] = (uint8_t)id;
+    scheduler->warp_at[scheduler->count++] = (uint8_t)id;
     return id;
 }
 
@@ -84,17 +84,16 @@ static void end_cta(Sm *sm, Cta *cta) {
 
 static void leave_scheduler(Sm *sm, const Warp *warp) {
     Scheduler *scheduler = &sm->schedulers[warp->scheduler];
-    GpusimWarps *view = &scheduler->view;
     uint32_t gone = warp_position(sm, warp), older = (1U << gone) - 1;
-    view->count--;
-    for (uint32_t position = gone; position < view->count; position++) {
+    scheduler->count--;
+    for (uint32_t position = gone; position < scheduler->count; position++) {
         scheduler->ready[position] = scheduler->ready[position + 1];
         scheduler->tight_pipes[position] = scheduler->tight_pipes[position + 1];
         scheduler->warp_at[position] = scheduler->warp_at[position + 1];
     }
-    scheduler->ready[view->count] = NEVER;
+    scheduler->ready[scheduler->count] = NEVER;
     scheduler->lsu_users = (scheduler->lsu_users & older) | (scheduler->lsu_users >> 1 & ~older);
-    view->last = (view->last & older) | (view->last >> 1 & ~older);
+    scheduler->last = (scheduler->last & older) | (scheduler->last >> 1 & ~older);
     sm->free_warps[warp->scheduler] |= 1U << warp_id(sm, warp) / sm->model->scheduler_count;
 }
 

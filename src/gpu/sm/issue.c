@@ -148,7 +148,7 @@ static ALWAYS_INLINE uint32_t full_pipe_users(const Scheduler *scheduler) {
 // the policy picks, so old warps get ahead as they do on the hardware. The schedulers get the unit in turn.
 static ALWAYS_INLINE Cycle soonest_with_full_units(const Sm *sm, uint32_t index) {
     const Scheduler *scheduler = &sm->schedulers[index];
-    uint32_t unhindered = (uint32_t)((UINT64_C(1) << scheduler->view.count) - 1);
+    uint32_t unhindered = (uint32_t)((UINT64_C(1) << scheduler->count) - 1);
     Cycle soonest = NEVER;
     if (sm->lsu_full_until > sm->now && scheduler->lsu_users & unhindered) {
         soonest = sm->lsu_full_until + (Cycle)((index - sm->lsu_winner - 1) % MAX_SCHEDULERS);
@@ -165,14 +165,14 @@ static ALWAYS_INLINE Cycle soonest_with_full_units(const Sm *sm, uint32_t index)
     return MIN(soonest, others);
 }
 
-static ALWAYS_INLINE uint32_t pick_plainly(const Sm *sm, const GpusimWarps *view) {
-    return sm->model->is_greedy ? gpusim_last_or_oldest(view, view->ready) : gpusim_next_in_turn(view, view->ready);
+static ALWAYS_INLINE uint32_t pick_plainly(const Sm *sm, const Scheduler *scheduler, uint32_t ready) {
+    GpusimWarps view = {.last = scheduler->last};
+    return sm->model->is_greedy ? gpusim_last_or_oldest(&view, ready) : gpusim_next_in_turn(&view, ready);
 }
 
 static ALWAYS_INLINE void decide(Sm *sm, uint32_t index, bool is_plain) {
     Scheduler *scheduler = &sm->schedulers[index];
-    GpusimWarps *view = &scheduler->view;
-    bool is_wide = UNLIKELY(view->count > 16);
+    bool is_wide = UNLIKELY(scheduler->count > 16);
     uint32_t ready = simd_below(scheduler->ready, sm->now + 1);
     if (is_wide)
         ready |= simd_below(scheduler->ready + 16, sm->now + 1) << 16;
@@ -185,12 +185,11 @@ static ALWAYS_INLINE void decide(Sm *sm, uint32_t index, bool is_plain) {
     uint32_t position = 0;
     // None is ready if a unit has filled, or a nap that set the time has ended in another way.
     if (LIKELY(ready)) {
-        view->ready = ready;
-        position = is_plain ? pick_plainly(sm, view) : warp_policy_ask(sm, index);
+        position = is_plain ? pick_plainly(sm, scheduler, ready) : warp_policy_ask(sm, index, ready);
         if (!is_plain && position == GPUSIM_NO_WARP)
             return;
         Warp *warp = &sm->warps[scheduler->warp_at[position]];
-        view->last = 1U << position;
+        scheduler->last = 1U << position;
         if (UNLIKELY(warp->wait == WAIT_NAP))
             mbarrier_end_nap(sm, warp);
         else if (issue_run(sm, index, position, warp, !is_plain && sm->launch->recorder))

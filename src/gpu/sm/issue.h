@@ -6,6 +6,6 @@
 // Issues every run that starts before `end`, in the order of time. Returns when the next one starts, or NEVER.
 Cycle issue_until(Sm *sm, Cycle end);
 
-// For a policy that is not plain, once the scheduler's view has who is ready. Returns a position, or GPUSIM_NO_WARP
-// after setting when to ask again.
-uint32_t warp_policy_ask(Sm *sm, uint32_t index);
+// For a policy that is not plain. Returns a position in the mask `ready`, or GPUSIM_NO_WARP after setting when to ask
+// again.
+uint32_t warp_policy_ask(Sm *sm, uint32_t index, uint32_t ready);

@@ -3,9 +3,6 @@
 #include "gpu/sm/port.h"
 #include "gpu/sm/recorder.h"
 
-// How much of what the source keeps for a warp is worth fetching ahead.
-enum { SOURCE_STATE_BYTES = 192 };
-
 SmModel *sm_model_create(void) {
     return xmalloc(sizeof(SmModel));
 }

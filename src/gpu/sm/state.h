@@ -33,6 +33,9 @@ typedef enum Wait {
     WAIT_UNUSED, // no warp is here
 } Wait;
 
+// How much of what the source keeps for a warp is worth fetching ahead.
+enum { SOURCE_STATE_BYTES = 192 };
+
 typedef struct Warp {
     _Alignas(128) Cycle ready_at[ISA_SCOREBOARDS];
     void *state;
@@ -74,7 +77,7 @@ typedef struct Scheduler {
     int8_t full_pipe;       // as IsaRun.tight_pipe
     uint32_t lsu_users;     // positions whose next run uses the load/store unit
     int32_t port_free_from; // ticks
-    GpusimWarps view;       // as far as `last`
+    uint32_t count, last;   // as in GpusimWarps
 } Scheduler;
 
 typedef struct Barrier {

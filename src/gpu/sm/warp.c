@@ -84,6 +84,7 @@ void waiter_notify(Sm *sm, Waiter waiter, Cycle time) {
     if (--warp->pending[scoreboard])
         return;
     warp->pending_mask &= (uint16_t) ~(1U << scoreboard);
+    prefetch_bytes(warp->state, SOURCE_STATE_BYTES);
     warp_wake(sm, warp);
 }
 

@@ -35,13 +35,13 @@ static Cycle next_change(const Sm *sm, const Scheduler *scheduler) {
         soonest = MIN(soonest, sm->lsu_full_until);
     if (scheduler->pipe_full_until > sm->now)
         soonest = MIN(soonest, scheduler->pipe_full_until);
-    for (uint32_t position = 0; position < scheduler->view.count; position++)
+    for (uint32_t position = 0; position < scheduler->count; position++)
         if (scheduler->ready[position] > sm->now)
             soonest = MIN(soonest, scheduler->ready[position]);
     return soonest;
 }
 
-uint32_t warp_policy_ask(Sm *sm, uint32_t index) {
+uint32_t warp_policy_ask(Sm *sm, uint32_t index, uint32_t ready) {
     const BoundPolicy *bound = &sm->launch->policies[POLICY_WARP];
     const Scheduler *scheduler = &sm->schedulers[index];
     if (!sm->policy_states)
@@ -49,14 +49,16 @@ uint32_t warp_policy_ask(Sm *sm, uint32_t index) {
     Asking *asking = (Asking *)((uint8_t *)sm->policy_states + index * asking_bytes(sm));
     uint8_t slots[MAX_SCHEDULER_WARPS];
     uint32_t waited[MAX_SCHEDULER_WARPS];
-    GpusimWarps view = scheduler->view;
-    view.scheduler = index;
-    view.cycle = sm->epoch + (uint64_t)sm->now;
-    view.ids = scheduler->warp_at;
-    view.slots = slots;
-    view.waited = waited;
-    view.state = asking + 1;
-    view.launch = &bound->view;
+    GpusimWarps view = {.count = scheduler->count,
+                        .ready = ready,
+                        .last = scheduler->last,
+                        .scheduler = index,
+                        .cycle = sm->epoch + (uint64_t)sm->now,
+                        .ids = scheduler->warp_at,
+                        .slots = slots,
+                        .waited = waited,
+                        .state = asking + 1,
+                        .launch = &bound->view};
     describe_warps(sm, scheduler, &view, slots, waited);
 
     uint32_t position = bound->policy->pick_warp(&view);
