@@ -17,7 +17,7 @@ def write_text(path: FilePath, text: str) -> None:
     if os.path.isfile(path) and (h5py.is_hdf5(path) or Path(path).suffix == ".journal"):
         raise Error(f"{path}: this file holds results; choose another output")
     try:
-        Path(path).write_text(text, encoding="utf-8", newline="")
+        Path(path).write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
     except OSError as error:
         raise Error(f"{path}: {error.strerror}; choose another output") from error
 

@@ -1,10 +1,10 @@
 #include "config/lexer.h"
 
 #include "base/file.h"
+#include "base/utf8.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <iconv.h>
 
 static ConfigCursor *cursor_of(ConfigLexer *lexer) {
     return &lexer->cursors[lexer->depth - 1];
@@ -92,20 +92,8 @@ static bool skip_space(ConfigLexer *lexer) {
     }
 }
 
-// Strings end up in results files, whose readers take them for UTF-8.
-static bool is_utf8(const char *text, size_t length) {
-    iconv_t converter = iconv_open("UTF-8", "UTF-8");
-    char *output = xmalloc(length), *in = (char *)text, *out = output;
-    size_t room = length;
-    bool valid = iconv(converter, &in, &length, &out, &room) != (size_t)-1;
-    iconv_close(converter);
-    free(output);
-    return valid;
-}
-
 static bool scan_string(ConfigLexer *lexer, const char **end) {
     const char *start = cursor_of(lexer)->at, *at = start + 1;
-    bool is_ascii = true;
     for (; *at != '"'; at++) {
         if (!*at || *at == '\n' || *at == '\r')
             return diag_error(lexer->diag, here(lexer), "this string is not closed on its line; add the \"");
@@ -114,10 +102,10 @@ static bool scan_string(ConfigLexer *lexer, const char **end) {
         else if (*at == '\\')
             return diag_error(lexer->diag, here(lexer),
                               "a backslash in a string starts an escape; write paths with /, and a backslash as \\\\");
-        is_ascii &= (unsigned char)*at < 0x80;
     }
     *end = at + 1;
-    return is_ascii || is_utf8(start, (size_t)(at - start)) ||
+    size_t length = (size_t)(at - start);
+    return utf8_valid_length(start, length) == length ||
            diag_error(lexer->diag, here(lexer), "this string is not UTF-8; save the file as UTF-8");
 }
 

@@ -1,6 +1,7 @@
 #include "results/snapshot.h"
 
 #include "base/file.h"
+#include "base/utf8.h"
 #include "results/h5.h"
 
 #include <errno.h>
@@ -40,7 +41,7 @@ static CellType column_type(const Column *column, size_t rows) {
 static const char *as_text(Cell cell, Arena *arena) {
     if (cell.type == CELL_INTEGER)
         return arena_printf(arena, "%" PRId64, cell.integer);
-    return cell.type == CELL_REAL ? arena_printf(arena, "%.17g", cell.real) : cell_string(cell);
+    return cell.type == CELL_REAL ? arena_printf(arena, "%.17g", cell.real) : utf8_escaped(arena, cell_string(cell));
 }
 
 static const void *column_values(Writer *writer, const Column *column, size_t rows, CellType type, Arena *arena) {

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
-from sweeps import HOSTILE
+from simulator import ROOT
+from sweeps import HOSTILE, saxpy, study
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--window-size=1280,900"]
@@ -96,3 +97,12 @@ def test_a_large_sweep_is_summarised(report, results, tmp_path):
     page = report(path)
     assert "Of 20,000 finished points" in page.text("#points")
     assert len(page.each("tr")) < 550 and page.path.stat().st_size < 1_000_000
+
+
+def test_a_folder_named_in_latin_1_is_shown_escaped(report, sim):
+    text = study(saxpy() | {"ptx": "saxpy.ptx"})
+    folder = os.fsdecode(b"\xe9t\xe9 caf\xc3\xa9")
+    sim.write(f"{folder}/saxpy.ptx", (ROOT / "config/kernels/saxpy.ptx").read_text())
+    sim.run(sim.write(f"{folder}/case.cfg", text), "--output", "latin.h5")
+    assert sim.table("inputs", "latin.h5")["path"][0].endswith(r"\xe9t\xe9 café/saxpy.ptx")
+    assert r"\xe9t\xe9 café/saxpy.ptx" in report(sim.folder / "latin.h5").text("body")
