@@ -77,7 +77,7 @@ static const char *count_resident(Fitting *fitting) {
     if (launch->registers > spec->max_registers_per_thread || !by_registers)
         return refuse(fitting, "too_many_registers",
                       "%" PRIu64 " warps of %u registers a thread do not fit an SM with %" PRId64
-                      " registers, at most %" PRId64 " a thread; use a smaller block or launch_bounds",
+                      " registers, at most %" PRId64 " a thread; use a smaller block or fewer registers",
                       warps, launch->registers, spec->registers_per_sm, spec->max_registers_per_thread);
     int64_t most_shared = MIN(spec->max_shared_bytes_per_cta, spec->shared_bytes_per_sm - spec->reserved_shared_bytes);
     if (launch->shared_bytes > most_shared)

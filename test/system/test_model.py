@@ -99,6 +99,15 @@ def test_few_requests_in_flight_bound_bandwidth(sim):
     assert seen["stall_memory_queue_cycles"] > seen["warp_cycles"] / 2
 
 
+def test_bandwidth_follows_the_requests_in_flight(sim):
+    requests, latency = [31, 63, 64, 65, 127, 129, 200], 10_000
+    work = micro.read("w", "read_l2", 4, 1 << 16, 256)
+    gpu = {"preset": "h100", "sm_count": 1, "l2_cycles": latency}
+    points = sim.simulate(config(work, gpu=gpu, sweep={"gpu": {"l1_requests_in_flight": requests}}))
+    round_trips = points["l1_load_sectors"] / 4 / requests
+    assert list(points["cycles"]) == pytest.approx(list(round_trips * latency), rel=0.03)
+
+
 @pytest.mark.parametrize("factor", [1, 1.5, 2])
 def test_the_sms_of_a_tpc_share_a_link(sim, factor):
     gpu = {"preset": "h100", "sm_read_bytes_per_cycle": 8, "tpc_read_factor": factor}

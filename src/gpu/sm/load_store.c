@@ -104,17 +104,17 @@ static ALWAYS_INLINE void load(Lookup *lookup, const Footprint *footprint, uint6
                                bool is_usual) {
     if (!is_usual && lookup->step->sm->launch->options->perfect_l1)
         return;
-    for (uint32_t i = 1; uses_l1 && i < footprint->line_count; i++)
-        l1_prefetch(&lookup->step->sm->l1, origin + (uint64_t)(footprint->lines[i] >> 8), 1);
-    bool is_recut = !uses_l1 && lookup->step->action->recut;
-    if (UNLIKELY(is_recut))
+    const int64_t *lines = footprint->lines;
+    if (uses_l1) {
+        for (uint32_t i = 1; i < footprint->line_count; i++)
+            l1_prefetch(&lookup->step->sm->l1, origin + (uint64_t)(lines[i] >> 8), 1);
+        for (uint32_t i = 0; i < footprint->line_count; i++)
+            load_line(lookup, origin + (uint64_t)(lines[i] >> 8), lines[i] & ALL_SECTORS, is_usual);
+    } else if (UNLIKELY(lookup->step->action->recut)) {
         load_recut(lookup, footprint, origin);
-    for (uint32_t i = 0; !is_recut && i < footprint->line_count; i++) {
-        uint64_t line = origin + (uint64_t)(footprint->lines[i] >> 8);
-        if (uses_l1)
-            load_line(lookup, line, footprint->lines[i] & ALL_SECTORS, is_usual);
-        else
-            send_read(lookup, line, footprint->lines[i] & ALL_SECTORS);
+    } else {
+        for (uint32_t i = 0; i < footprint->line_count; i++)
+            send_read(lookup, origin + (uint64_t)(lines[i] >> 8), lines[i] & ALL_SECTORS);
     }
     Port *port = &lookup->step->sm->ports[PORT_LOAD];
     port->passes = MIN(port->passes + footprint->wavefronts, MOST_PASSES);
