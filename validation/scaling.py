@@ -20,7 +20,7 @@ MPI_ENVIRONMENT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIR
 CORES = len(os.sched_getaffinity(0))
 WITH_A_CORE_EACH = [1 << power for power in range(CORES.bit_length())]
 MANY_WORKERS, TPCS = max(16, WITH_A_CORE_EACH[-1]), 66
-POINT_ROUNDS, SWEEP_ROUNDS = 9, 2
+POINT_ROUNDS, SWEEP_ROUNDS = 9, 5
 SWEPT_POINTS, TINY_POINTS = 24 * max(2, WITH_A_CORE_EACH[-1]), 10000
 Times = dict[str, float]
 
@@ -52,15 +52,17 @@ def on_workers(program: Path, config: str, workers: int, *words: str) -> Times:
         return {"clock": clock, "cpu": cpu, **sums}
 
 
-def fastest(program: Path, config: str, counts: Iterable[int], splits: bool) -> dict[int, Times]:
+def in_rounds(program: Path, config: str, counts: Iterable[int], splits: bool) -> dict[int, list[Times]]:
     """The counts take turns, so that a slow spell of the host does not fall on one of them."""
     runs: dict[int, list[Times]] = {workers: [] for workers in counts}
     for _ in range(POINT_ROUNDS if splits else SWEEP_ROUNDS):
         for workers, done in runs.items():
             done.append(on_workers(program, config, workers, *["--ranks-per-point", str(workers)] * splits))
-    return {workers: {**min(done, key=lambda run: run["clock"]),
-                      "median": statistics.median(run["host_seconds"] for run in done)}
-            for workers, done in runs.items()}
+    return runs
+
+
+def fastest(done: list[Times]) -> Times:
+    return {**min(done, key=lambda run: run["clock"]), "median": statistics.median(run["host_seconds"] for run in done)}
 
 
 def projection(runs: dict[int, Times]) -> str:
@@ -80,7 +82,8 @@ def projection(runs: dict[int, Times]) -> str:
 
 
 def point_tables(program: Path) -> dict[str, str]:
-    runs = fastest(program, product(1536), [*WITH_A_CORE_EACH, MANY_WORKERS], splits=True)
+    rounds = in_rounds(program, product(1536), [*WITH_A_CORE_EACH, MANY_WORKERS], splits=True)
+    runs = {workers: fastest(done) for workers, done in rounds.items()}
     rows = [[workers, f"{run['host_seconds']:.2f}", f"{run['median']:.2f}",
              f"{runs[1]['host_seconds'] / run['host_seconds']:.2f}" if workers <= CORES else "cores shared",
              *(f"{run[f'host_{part}_seconds']:.2f}" for part in ("simulate", "exchange", "wait")),
@@ -92,10 +95,16 @@ def point_tables(program: Path) -> dict[str, str]:
 
 
 def sweep_table(program: Path) -> dict[str, str]:
-    runs = fastest(program, swept(product(1024), SWEPT_POINTS), WITH_A_CORE_EACH, splits=False)
-    rows = [[workers, SWEPT_POINTS, run["clock"], f"{runs[1]['clock'] / run['clock']:.2f}",
-             100 * run["host_simulate_seconds"] / workers / run["clock"]] for workers, run in runs.items()]
-    return {"sweep": page.table(["Workers", "Points", "Seconds", "Speed-up", "Simulating, % of their time"], rows)}
+    rounds = in_rounds(program, swept(product(1024), SWEPT_POINTS), WITH_A_CORE_EACH, splits=False)
+    seconds = {workers: statistics.mean(run["clock"] for run in done) for workers, done in rounds.items()}
+    rows = []
+    for workers, done in rounds.items():
+        gains = [alone["clock"] / run["clock"] for alone, run in zip(rounds[1], done)]
+        simulating = statistics.mean(run["host_simulate_seconds"] for run in done) / workers
+        rows.append([workers, SWEPT_POINTS, seconds[workers], f"{seconds[1] / seconds[workers]:.2f}",
+                     f"{min(gains):.2f} to {max(gains):.2f}", 100 * simulating / seconds[workers]])
+    header = ["Workers", "Points", "Seconds", "Speed-up", "In single rounds", "Simulating, % of their time"]
+    return {"sweep": page.table(header, rows)}
 
 
 def tiny_table(program: Path) -> dict[str, str]:
